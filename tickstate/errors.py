@@ -1,0 +1,13 @@
+"""The errors that a user can cause and cure."""
+
+
+class TickstateError(Exception):
+    """Root of tickstate's errors. The message is meant for the user, without a traceback."""
+
+
+class SettingsError(TickstateError, ValueError):
+    """The settings cannot be used."""
+
+
+class InputError(TickstateError, ValueError):
+    """A file, an argument or an input from a bot cannot be used."""
