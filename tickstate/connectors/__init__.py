@@ -1,0 +1,1 @@
+"""Venue protocols, order books and recorded files, turned into ticks."""

@@ -1,0 +1,1 @@
+"""Pools of decentralised exchanges, read from an Ethereum node."""
