@@ -1,0 +1,89 @@
+"""What goes out to bots, and what they send back."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, Literal, Protocol
+
+from msgspec import Meta, Struct
+
+Status = Literal["warming", "live", "stale", "halted"]
+STATUSES: tuple[Status, ...] = ("warming", "live", "stale", "halted")
+
+
+class Signal(Struct, frozen=True, gc=False):
+    """A strategy's present view. Act on it only while it is `live` and has not expired.
+
+    Count `expires_ns - ts_ns` from receipt, so that the two clocks need not agree.
+    """
+
+    name: str
+    kind: str
+    epoch: int
+    seq: int
+    ts_ns: int
+    expires_ns: int
+    status: Status
+    reason: str | None
+    values: dict[str, Any]
+
+
+class Input(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"):
+    """What a bot tells a strategy. A repeated `id` counts once."""
+
+    id: Annotated[str, Meta(min_length=1, max_length=128)] | None = None
+    ts_ns: Annotated[int, Meta(gt=0, le=2**63 - 1)] | None = None
+
+
+class Inventory(Input, frozen=True, tag="inventory"):
+    """The whole position at `ts_ns`, in the base asset; negative when short."""
+
+    position: float
+    instrument: str | None = None
+
+
+class Fill(Input, frozen=True, tag="fill"):
+    """One execution of the bot's order."""
+
+    side: Literal["buy", "sell"]
+    price: Annotated[float, Meta(gt=0)]
+    size: Annotated[float, Meta(gt=0)]
+    instrument: str | None = None
+
+
+class Reward(Input, frozen=True, tag="reward"):
+    """What an order sent to `arm` earned or cost."""
+
+    arm: str
+    value: float
+
+
+class Value(Input, frozen=True, tag="value"):
+    """The next number of a `series:NAME`."""
+
+    value: float
+
+
+AnyInput = Inventory | Fill | Reward | Value
+
+
+class Measure(Struct, frozen=True):
+    """One metric: its samples are (label values, number)."""
+
+    name: str
+    help: str
+    type: Literal["gauge", "counter"]
+    labels: tuple[str, ...]
+    samples: Sequence[tuple[tuple[str, ...], float]]
+
+
+class Source(Protocol):
+    """What the outputs see of the daemon."""
+
+    def names(self) -> list[str]: ...
+
+    def read(self, name: str) -> Signal:
+        """The signal as of now. Raises KeyError for an unknown name."""
+
+    async def send(self, name: str, message: AnyInput) -> None:
+        """Apply an input; it is acknowledged once this returns. Raises KeyError or InputError."""
+
+    def measures(self) -> Iterable[Measure]: ...
