@@ -1,0 +1,1 @@
+"""Speed beside the peers: `uv run --group peers python -m benchmarks.burst`."""

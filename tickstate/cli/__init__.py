@@ -1,0 +1,47 @@
+"""The command line. Each module of `commands` has a `command`, and imports its work lazily."""
+
+import importlib
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+from tickstate.cli import commands
+from tickstate.errors import InputError, SettingsError, TickstateError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"tickstate {version('tickstate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Live market ticks in, online estimates and trading signals out.
+
+    Try it with no network or settings: tickstate demo
+    """
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    app.command(_module.name)(
+        importlib.import_module(f"{commands.__name__}.{_module.name}").command
+    )
+
+
+def main() -> None:
+    try:
+        app()
+    except TickstateError as error:
+        print(f"tickstate: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, SettingsError | InputError) else 1)

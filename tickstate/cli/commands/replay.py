@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    config: Annotated[Path, typer.Argument(help="A TOML settings file.")],
+    files: Annotated[list[str], typer.Argument(metavar="[ID=]FILE...", help="Recordings.")],
+    out: Annotated[Path | None, typer.Option(help="Write signals as JSON lines.")] = None,
+    every: Annotated[
+        float | None, typer.Option(min=1e-3, help="Write every signal each this many seconds.")
+    ] = None,
+) -> None:
+    """Run the engine over recordings, merged by time.
+
+    Example: tickstate replay bot.toml binance:BTC/USDT=quotes.csv --out signals.jsonl
+    """
+    from tickstate.cli.logs import start_logging
+    from tickstate.cli.replaying import open_recordings, run_replay
+    from tickstate.research.replay import Replay
+    from tickstate.settings import load_settings
+
+    start_logging()
+    run_replay(Replay(load_settings(config), open_recordings(files)), out, every)

@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_DEFAULT_SETTINGS = {
+    "strategies": {
+        "btc-quotes": {
+            "kind": "market_making",
+            "instrument": "bybit:BTC/USDT",
+            "leader": "binance:BTC/USDT",
+        },
+        "btc-spread": {"kind": "cross_exchange", "legs": ["bybit:BTC/USDT", "binance:BTC/USDT"]},
+    }
+}
+
+
+def command(
+    config: Annotated[Path | None, typer.Argument(help="A TOML settings file.")] = None,
+) -> None:
+    """Stream from the real venues and serve signals. It needs no keys.
+
+    Without a file it follows BTC/USDT on Binance and Bybit.
+    """
+    from tickstate.cli.logs import start_logging
+    from tickstate.cli.serve import run_loop, serve
+    from tickstate.daemon import Daemon
+    from tickstate.settings import load_settings, parse_settings
+
+    start_logging()
+    settings = load_settings(config) if config else parse_settings(_DEFAULT_SETTINGS)
+    run_loop(serve(Daemon(settings)))

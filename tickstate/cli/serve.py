@@ -1,0 +1,71 @@
+"""Runs a daemon in the foreground, for `run` and `demo`."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import sys
+from collections.abc import Coroutine
+from typing import Any
+
+from rich.console import Console
+from rich.live import Live
+
+from tickstate.cli.table import signal_table
+from tickstate.daemon import Daemon
+
+_REDRAW_S = 0.25
+_PRINT_EVERY_S = 2.0
+
+log = logging.getLogger(__name__)
+
+
+def run_loop(main: Coroutine[Any, Any, None]) -> None:
+    if sys.platform == "win32":
+        asyncio.run(main)
+    else:
+        import uvloop
+
+        uvloop.run(main)
+
+
+async def serve(daemon: Daemon, duration_s: float | None = None, always_show: bool = False) -> None:
+    """Until a signal to stop. Signals are shown in a terminal, or if asked also in a pipe."""
+    stop, console = asyncio.Event(), Console()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    _log_fees(daemon)
+    async with daemon.running():
+        log.info("serving signals at %s/v1/signals", daemon.url)
+        is_shown = console.is_terminal or always_show
+        showing = asyncio.create_task(_show(daemon, console)) if is_shown else None
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), duration_s)
+        if showing:
+            showing.cancel()
+            await asyncio.wait([showing])
+
+
+def _log_fees(daemon: Daemon) -> None:
+    by_fees: dict[tuple[float | None, float | None], list[str]] = {}
+    for leg in dict.fromkeys(leg for e in daemon.settings.strategies.values() for leg in e.legs()):
+        terms = daemon.engine.markets[leg].feed.terms
+        if terms.maker_fee_bps is not None or terms.taker_fee_bps is not None:
+            by_fees.setdefault((terms.maker_fee_bps, terms.taker_fee_bps), []).append(leg)
+    for (maker, taker), names in by_fees.items():
+        shown = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+        log.info("fees of %s: maker %s bp, taker %s bp", shown, maker, taker)
+
+
+async def _show(daemon: Daemon, console: Console) -> None:
+    while not console.is_terminal:
+        try:
+            await asyncio.sleep(_PRINT_EVERY_S)
+        finally:
+            console.print(signal_table(map(daemon.read, daemon.names())), "")
+    with Live(console=console, auto_refresh=False) as live:
+        while True:
+            # Strategies come last in the engine and matter most here.
+            names = daemon.names()[::-1][: console.height]
+            live.update(signal_table(map(daemon.read, names)), refresh=True)
+            await asyncio.sleep(_REDRAW_S)

@@ -1,0 +1,1 @@
+"""HTTP and WebSocket, MQTT and Prometheus. None of them can slow the engine."""

@@ -1,0 +1,1 @@
+"""Replay, scoring, tuning and reports."""
