@@ -1,5 +1,6 @@
 """The `market` signal: what every strategy on an instrument shares."""
 
+import math
 from typing import Annotated
 
 from msgspec import Struct
@@ -23,6 +24,9 @@ class MarketValues(Struct):
     spread_bps: Annotated[float, about("Best ask less best bid")]
     sigma_bps: Annotated[float, about("Volatility per root second")]
     pin: Annotated[float, about("Probability that a trade is informed")]
+    toxicity: Annotated[float, about("How one-sided the flow is now: 0 calm, 1 toxic")]
+    pressure: Annotated[float, about("Direction of informed flow: -1 selling, 1 buying")]
+    microprice: Annotated[float, about("The mid, leaning away from the larger queue")]
 
 
 @state
@@ -35,6 +39,10 @@ class Market(Strategy):
     feed: Feed
     volatility: Volatility
     flow: BayesianPIN
+    pin: float = math.nan
+    toxicity: float = math.nan
+    pressure: float
+    microprice: Transient[float] = math.nan
     _sent_price: Transient[float]
 
     def __init__(self, feed: Feed) -> None:
@@ -45,6 +53,13 @@ class Market(Strategy):
         feed, t = self.feed, now_ns / SECOND_NS
         if event == TRADE and feed.trade_side:
             self.flow.update(feed.trade_side == BUY, t)
+            self.pin = self.flow.pin
+            self.pressure += 0.02 * (feed.trade_side - self.pressure)
+            self.toxicity = abs(self.pressure)
+        if event == QUOTE:
+            depth = feed.bid_size + feed.ask_size
+            bid_share = feed.bid_size / depth if depth else 0.5
+            self.microprice = feed.bid + bid_share * (feed.ask - feed.bid)
         if event == QUOTE or (event == TRADE and feed.quotes == 0):
             self.volatility.update(feed.price, t)
         elif event != VALUE:
@@ -65,5 +80,8 @@ class Market(Strategy):
             best_ask=feed.ask,
             spread_bps=(feed.ask - feed.bid) / feed.mid / BPS,
             sigma_bps=self.volatility.sigma / BPS,
-            pin=self.flow.pin,
+            pin=self.pin,
+            toxicity=self.toxicity,
+            pressure=self.pressure,
+            microprice=self.microprice,
         )
