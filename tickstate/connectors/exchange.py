@@ -1,6 +1,7 @@
 """Follows a venue's instrument list, and streams each wanted instrument once it trades."""
 
 import asyncio
+import contextlib
 import difflib
 import logging
 from collections.abc import Sequence
@@ -35,6 +36,14 @@ class ExchangeConnector:
         self.endpoint = Endpoint(label, venue.ws_url, clock, gate, venue.refusal, tap)
         self._streaming: set[str] = set()
         self._told: dict[tuple[str, type], Notice] = {}
+        self._changed = asyncio.Event()
+
+    def follow(self, instruments: Sequence[str]) -> None:
+        """Stream these from now on."""
+        if instruments != self._instruments:
+            self._instruments = instruments
+            self._told = {key: told for key, told in self._told.items() if key[0] in instruments}
+            self._changed.set()
 
     async def run(self) -> None:
         """Run until cancelled."""
@@ -45,8 +54,11 @@ class ExchangeConnector:
                 for session in self._venue.sessions(self._take(listings), self._sink):
                     sockets.create_task(drive(session, self.endpoint))
                 self._sink.flush()
-                is_waiting = len(self._streaming) < len(self._instruments)
-                await asyncio.sleep(_LIST_WHILE_WAITING_EVERY_S if is_waiting else _LIST_EVERY_S)
+                self._changed.clear()
+                is_waiting = not self._streaming.issuperset(self._instruments)
+                with contextlib.suppress(TimeoutError):
+                    wait_s = _LIST_WHILE_WAITING_EVERY_S if is_waiting else _LIST_EVERY_S
+                    await asyncio.wait_for(self._changed.wait(), wait_s)
 
     def _take(self, listings: list[Listing]) -> list[Listing]:
         """Pass on what has changed, and give the listings that need a stream now."""
