@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
+from yarl import URL
 
 from tickstate.connectors.dex.settings import PoolSettings
 from tickstate.connectors.venues import find_venue
@@ -23,6 +24,7 @@ from tickstate.ticks import Instrument
 
 _T = TypeVar("_T", bound=Struct)
 _STRATEGY_NAME = re.compile(r"\w[\w.-]{0,63}")
+_TOKEN = re.compile(r"[!-~]{16,256}")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -32,8 +34,16 @@ class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class HttpSettings(_Table, frozen=True):
     listen: Annotated[str, about("host:port of the page, the API and /metrics")] = "127.0.0.1:9464"
+    token: Annotated[
+        str | None, about("What clients must send; needed off loopback. Default: TICKSTATE_TOKEN")
+    ] = field(default_factory=lambda: os.environ.get("TICKSTATE_TOKEN") or None)
+
+    def __repr__(self) -> str:
+        return f"HttpSettings(listen={self.listen!r})"
 
     def __post_init__(self) -> None:
+        if self.token is not None and not _TOKEN.fullmatch(self.token):
+            raise ValueError("a token is 16 to 256 ASCII characters; try `openssl rand -hex 24`")
         port = self.listen.rpartition(":")[2]
         if ":" not in self.listen or not port.isdecimal() or int(port) > 65535:
             raise ValueError(f'listen must be like "127.0.0.1:9464", not {self.listen!r}')
@@ -48,7 +58,36 @@ class HttpSettings(_Table, frozen=True):
 
 
 class MqttSettings(_Table, frozen=True):
-    url: Annotated[str, Meta(pattern="^mqtts?://."), about("The broker: mqtt://host:port")]
+    url: Annotated[str, Meta(pattern="^mqtts?://."), about("mqtt://host:port, or mqtts:// for TLS")]
+    username: Annotated[str | None, about("Account at the broker")] = None
+    password: Annotated[str | None, about('Its password, as "${VARIABLE}"')] = None
+    ca_file: Annotated[str | None, about("Authority to trust in place of the system's")] = None
+    cert_file: Annotated[str | None, about("Client certificate")] = None
+    key_file: Annotated[str | None, about("Its key, if not in the same file")] = None
+
+    def __repr__(self) -> str:
+        return f"MqttSettings(host={URL(self.url).host!r})"
+
+    def __post_init__(self) -> None:
+        try:
+            URL(self.url)
+        except ValueError:
+            raise ValueError(
+                "url must be like mqtt://host:1883; give a password its own key"
+            ) from None
+        if (self.ca_file or self.cert_file) and not self.url.startswith("mqtts:"):
+            raise ValueError("certificates are of use only with an mqtts:// url")
+
+    def within(self, folder: Path) -> "MqttSettings":
+        """With files found from `folder`, and the account inside the URL."""
+        url = URL(self.url)
+        url = url.with_user(self.username or url.user).with_password(self.password or url.password)
+        named = {key: getattr(self, key) for key in ("ca_file", "cert_file", "key_file")}
+        files = {key: str(folder / Path(name).expanduser()) for key, name in named.items() if name}
+        for key, name in files.items():
+            if not Path(name).is_file():
+                raise SettingsError(f"mqtt.{key}: there is no file {name}")
+        return MqttSettings(url=str(url), **files)
 
 
 class Fees(_Table, frozen=True):
@@ -125,6 +164,7 @@ def parse_settings(table: Mapping[str, Any], folder: Path = Path()) -> Settings:
     return msgspec.structs.replace(
         settings,
         state_dir=str(folder / Path(settings.state_dir).expanduser()),
+        mqtt=settings.mqtt and settings.mqtt.within(folder),
         watch=[_instrument(name, "watch") for name in settings.watch],
         venues={name.lower(): venue for name, venue in settings.venues.items()},
         instruments={_instrument(k, "instruments"): v for k, v in settings.instruments.items()},

@@ -8,6 +8,12 @@ from msgspec import Meta, Struct
 Status = Literal["warming", "live", "stale", "halted"]
 STATUSES: tuple[Status, ...] = ("warming", "live", "stale", "halted")
 
+# A signal's name follows all but the status topic.
+SIGNALS_TOPIC = "tickstate/signals/"
+INPUTS_TOPIC = "tickstate/inputs/"
+ACKS_TOPIC = "tickstate/acks/"
+STATUS_TOPIC = "tickstate/status"
+
 
 class Signal(Struct, frozen=True, gc=False):
     """A strategy's present view. Act on it only while it is `live` and has not expired.
@@ -63,6 +69,13 @@ class Value(Input, frozen=True, tag="value"):
 
 
 AnyInput = Inventory | Fill | Reward | Value
+
+
+class Ack(Struct, frozen=True):
+    """The answer to an input sent by MQTT. Without an `error` it has been applied and stored."""
+
+    id: str | None
+    error: str | None = None
 
 
 class Measure(Struct, frozen=True):

@@ -3,29 +3,39 @@
 import asyncio
 import contextlib
 import logging
+import socket
 import ssl
 from urllib.parse import unquote, urlsplit
 
 import aiomqtt
 import msgspec
 
+from tickstate.errors import InputError, SettingsError, TickstateError
 from tickstate.outputs.hub import Hub
-from tickstate.signals import AnyInput
+from tickstate.outputs.inputs import decode_input
+from tickstate.signals import ACKS_TOPIC, INPUTS_TOPIC, SIGNALS_TOPIC, STATUS_TOPIC, Ack
 
-SIGNALS, INPUTS, STATUS = "tickstate/signals/", "tickstate/inputs/", "tickstate/status"
 _ONLINE, _OFFLINE = b"online", b"offline"
 _RETRY_S = 1.0
 _KEEPALIVE_S = 5
+_MOST_WAITING_INPUTS = 10_000
 
 log = logging.getLogger(__name__)
 
 
-async def publish_mqtt(hub: Hub, url: str) -> None:
+async def publish_mqtt(
+    hub: Hub,
+    url: str,
+    ca_file: str | None = None,
+    cert_file: str | None = None,
+    key_file: str | None = None,
+) -> None:
     """Run until cancelled, reconnecting whenever the broker is lost."""
+    tls = _tls(ca_file, cert_file, key_file) if url.startswith("mqtts:") else None
     last_problem = ""
     while True:
         try:
-            async with _client(url) as client:
+            async with _client(url, tls) as client:
                 last_problem = ""
                 await _serve(client, hub)
         except* aiomqtt.MqttError as errors:
@@ -35,44 +45,72 @@ async def publish_mqtt(hub: Hub, url: str) -> None:
         await asyncio.sleep(_RETRY_S)
 
 
-def _client(url: str) -> aiomqtt.Client:
+def _tls(ca_file: str | None, cert_file: str | None, key_file: str | None) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+        if cert_file:
+            context.load_cert_chain(cert_file, key_file)
+    except OSError as error:
+        raise SettingsError(f"mqtt: the certificate files cannot be used: {error}") from None
+    return context
+
+
+def _client(url: str, tls: ssl.SSLContext | None) -> aiomqtt.Client:
     parts = urlsplit(url)
-    is_secure = parts.scheme == "mqtts"
     return aiomqtt.Client(
         parts.hostname or "",
-        parts.port or (8883 if is_secure else 1883),
+        parts.port or (8883 if tls else 1883),
         username=unquote(parts.username) if parts.username else None,
         password=unquote(parts.password) if parts.password else None,
-        tls_context=ssl.create_default_context() if is_secure else None,
+        tls_context=tls,
         keepalive=_KEEPALIVE_S,
-        will=aiomqtt.Will(STATUS, _OFFLINE, qos=1, retain=True),
+        will=aiomqtt.Will(STATUS_TOPIC, _OFFLINE, qos=1, retain=True),
+        max_queued_incoming_messages=_MOST_WAITING_INPUTS,
+        socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
     )
 
 
 async def _serve(client: aiomqtt.Client, hub: Hub) -> None:
-    await client.subscribe(INPUTS + "#", qos=1)
-    await client.publish(STATUS, _ONLINE, qos=1, retain=True)
+    await client.subscribe(INPUTS_TOPIC + "#", qos=1)
+    await client.publish(STATUS_TOPIC, _ONLINE, qos=1, retain=True)
     try:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_take_inputs(client, hub))
-            with hub.subscribe() as subscription:
+            with hub.subscribe(is_broker=True) as subscription:
                 async for signal in subscription:
                     payload = msgspec.json.encode(signal)
-                    await client.publish(SIGNALS + signal.name, payload, retain=True)
+                    await client.publish(SIGNALS_TOPIC + signal.name, payload, retain=True)
     except asyncio.CancelledError:
         # A clean disconnect sends no will.
         with contextlib.suppress(aiomqtt.MqttError):
-            await client.publish(STATUS, _OFFLINE, qos=1, retain=True, timeout=0.5)
+            await client.publish(STATUS_TOPIC, _OFFLINE, qos=1, retain=True, timeout=0.5)
         raise
 
 
 async def _take_inputs(client: aiomqtt.Client, hub: Hub) -> None:
+    last_error = None
     async for message in client.messages:
-        # A retained input is an old one.
-        if message.retain:
+        # A retained input is an old one, and clearing it sends an empty one.
+        if message.retain or not message.payload:
             continue
-        name = message.topic.value.removeprefix(INPUTS)
-        try:
-            await hub.source.send(name, msgspec.json.decode(message.payload, type=AnyInput))
-        except (KeyError, ValueError) as error:
-            log.warning("an MQTT input for %r was refused: %r", name, error)
+        while not hub.input_rate.admits():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        name = message.topic.value.removeprefix(INPUTS_TOPIC)
+        ack = await _apply(hub, name, message.payload)
+        if ack.error and ack.error != last_error:
+            log.warning("an MQTT input for %.100r was refused: %r", name, ack.error)
+            last_error = ack.error
+        await client.publish(ACKS_TOPIC + name, msgspec.json.encode(ack))
+
+
+async def _apply(hub: Hub, name: str, payload: bytes) -> Ack:
+    input_id = None
+    try:
+        message = decode_input(payload)
+        input_id = message.id
+        if name not in hub.source.names():
+            raise InputError("no signal has that name")
+        await hub.source.send(name, message)
+    except TickstateError as error:
+        return Ack(input_id, str(error))
+    return Ack(input_id)

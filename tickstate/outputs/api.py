@@ -1,0 +1,97 @@
+"""The routes that read signals and take inputs."""
+
+import asyncio
+import contextlib
+import difflib
+
+import msgspec
+from aiohttp import WSMsgType, web
+
+from tickstate.errors import InputError, TickstateError
+from tickstate.outputs import metrics
+from tickstate.outputs.hub import Hub
+from tickstate.outputs.inputs import MOST_INPUTS_PER_S, decode_input
+
+MOST_SUBSCRIBERS = 256
+STREAM_PROTOCOL = "tickstate"
+_encode = msgspec.json.Encoder().encode
+
+
+class Api:
+    def __init__(self, hub: Hub) -> None:
+        self._hub, self._source = hub, hub.source
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/v1/signals", self._all_signals),
+            web.get("/v1/signals/{name:.+}", self._one_signal),
+            web.get("/v1/stream", self._stream),
+            web.post("/v1/inputs/{name:.+}", self._take_input),
+            web.get("/metrics", self._metrics),
+            web.get("/readyz", self._readiness),
+        ]
+
+    async def _all_signals(self, request: web.Request) -> web.Response:
+        return json_response([self._source.read(name) for name in self._source.names()])
+
+    async def _one_signal(self, request: web.Request) -> web.Response:
+        return json_response(self._source.read(self._known(request.match_info["name"])))
+
+    async def _take_input(self, request: web.Request) -> web.Response:
+        if not self._hub.input_rate.admits():
+            return json_response({"error": f"more than {MOST_INPUTS_PER_S} inputs a second"}, 429)
+        payload = await request.read()
+        name = self._known(request.match_info["name"])
+        try:
+            await self._source.send(name, decode_input(payload))
+        except TickstateError as error:
+            return json_response(
+                {"error": str(error)}, 400 if isinstance(error, InputError) else 503
+            )
+        return json_response(self._source.read(name))
+
+    async def _stream(self, request: web.Request) -> web.StreamResponse:
+        if len(self._hub.subscriptions) >= MOST_SUBSCRIBERS:
+            return json_response(
+                {"error": f"there are {MOST_SUBSCRIBERS} subscribers already"}, 503
+            )
+        names = {self._known(name) for name in request.query.getall("name", [])}
+        socket = web.WebSocketResponse(
+            heartbeat=20.0, compress=False, max_msg_size=1024, protocols=[STREAM_PROTOCOL]
+        )
+        await socket.prepare(request)
+        sending = asyncio.create_task(self._send_signals(socket, names))
+        try:
+            async for _ in socket:
+                pass
+        finally:
+            sending.cancel()
+        return socket
+
+    async def _send_signals(self, socket: web.WebSocketResponse, names: set[str]) -> None:
+        with self._hub.subscribe(names) as subscription, contextlib.suppress(ConnectionError):
+            async for signal in subscription:
+                await socket.send_frame(_encode(signal), WSMsgType.TEXT)
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        body = metrics.render(self._source.measures())
+        return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
+
+    async def _readiness(self, request: web.Request) -> web.Response:
+        """Ready once any signal is live; the body says what the others wait for."""
+        signals = [self._source.read(name) for name in self._source.names()]
+        waiting = {signal.name: signal.reason for signal in signals if signal.status != "live"}
+        is_ready = len(waiting) < len(signals)
+        return json_response({"ready": is_ready, "not_live": waiting}, 200 if is_ready else 503)
+
+    def _known(self, name: str) -> str:
+        if name in (names := self._source.names()):
+            return name
+        nearest = difflib.get_close_matches(name[:200], names, n=1)
+        error = "no signal has that name" + (f"; did you mean {nearest[0]}?" if nearest else "")
+        body = _encode({"error": error}).decode()
+        raise web.HTTPNotFound(text=body, content_type="application/json")
+
+
+def json_response(value: object, status: int = 200) -> web.Response:
+    return web.Response(body=_encode(value), status=status, content_type="application/json")
