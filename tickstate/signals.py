@@ -13,6 +13,7 @@ SIGNALS_TOPIC = "tickstate/signals/"
 INPUTS_TOPIC = "tickstate/inputs/"
 ACKS_TOPIC = "tickstate/acks/"
 STATUS_TOPIC = "tickstate/status"
+ONLINE, OFFLINE = b"online", b"offline"
 
 
 class Signal(Struct, frozen=True, gc=False):

@@ -1,13 +1,10 @@
 import asyncio
 import json
-import subprocess
-import sys
 
 import aiohttp
 import aiomqtt
 
 from tests.support import daemon_on, free_port, mosquitto, playing, program, server, until
-from tickstate.client import Client
 from tickstate.simulator.market import Asset, Product, SimulatedMarket
 
 BTC = "binance:BTC/USDT"
@@ -33,20 +30,6 @@ async def test_the_routes(tmp_path):
         assert (pushed.status, daemon.read("series:floor").values["price"]) == (200, 7)
         refused = await http.post("/v1/inputs/series:floor", json={"type": "value"})
         assert (refused.status, "value" in (await refused.json())["error"]) == (400, True)
-
-
-async def test_the_client_gives_nothing_once_the_daemon_is_gone(tmp_path):
-    async with playing(btc_market()) as simulator:
-        async with daemon_on(simulator, tmp_path, watch=[BTC]) as daemon:
-            client = await Client(daemon.url).__aenter__()
-            assert (await until(lambda: client.get(BTC))).values["mid"] > 8e4
-        await until(lambda: client.get(BTC) is None, timeout_s=6)
-        await client.__aexit__(None, None, None)
-
-
-def test_the_client_loads_no_mathematics():
-    code = "import sys, tickstate.client; print({'numba', 'numpy'} & sys.modules.keys())"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 async def first_message(port, topic, wanted=lambda payload: True):

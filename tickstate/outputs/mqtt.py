@@ -3,21 +3,26 @@
 import asyncio
 import contextlib
 import logging
-import socket
-import ssl
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import aiomqtt
 import msgspec
 
-from tickstate.errors import InputError, SettingsError, TickstateError
+from tickstate.broker import broker_client, broker_tls
+from tickstate.errors import InputError, TickstateError
 from tickstate.outputs.hub import Hub
 from tickstate.outputs.inputs import decode_input
-from tickstate.signals import ACKS_TOPIC, INPUTS_TOPIC, SIGNALS_TOPIC, STATUS_TOPIC, Ack
+from tickstate.signals import (
+    ACKS_TOPIC,
+    INPUTS_TOPIC,
+    OFFLINE,
+    ONLINE,
+    SIGNALS_TOPIC,
+    STATUS_TOPIC,
+    Ack,
+)
 
-_ONLINE, _OFFLINE = b"online", b"offline"
 _RETRY_S = 1.0
-_KEEPALIVE_S = 5
 _MOST_WAITING_INPUTS = 10_000
 
 log = logging.getLogger(__name__)
@@ -31,11 +36,13 @@ async def publish_mqtt(
     key_file: str | None = None,
 ) -> None:
     """Run until cancelled, reconnecting whenever the broker is lost."""
-    tls = _tls(ca_file, cert_file, key_file) if url.startswith("mqtts:") else None
+    tls = broker_tls(ca_file, cert_file, key_file)
+    will = aiomqtt.Will(STATUS_TOPIC, OFFLINE, qos=1, retain=True)
+    options = {"will": will, "max_queued_incoming_messages": _MOST_WAITING_INPUTS}
     last_problem = ""
     while True:
         try:
-            async with _client(url, tls) as client:
+            async with broker_client(url, tls, **options) as client:
                 last_problem = ""
                 await _serve(client, hub)
         except* aiomqtt.MqttError as errors:
@@ -45,34 +52,9 @@ async def publish_mqtt(
         await asyncio.sleep(_RETRY_S)
 
 
-def _tls(ca_file: str | None, cert_file: str | None, key_file: str | None) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=ca_file)
-        if cert_file:
-            context.load_cert_chain(cert_file, key_file)
-    except OSError as error:
-        raise SettingsError(f"mqtt: the certificate files cannot be used: {error}") from None
-    return context
-
-
-def _client(url: str, tls: ssl.SSLContext | None) -> aiomqtt.Client:
-    parts = urlsplit(url)
-    return aiomqtt.Client(
-        parts.hostname or "",
-        parts.port or (8883 if tls else 1883),
-        username=unquote(parts.username) if parts.username else None,
-        password=unquote(parts.password) if parts.password else None,
-        tls_context=tls,
-        keepalive=_KEEPALIVE_S,
-        will=aiomqtt.Will(STATUS_TOPIC, _OFFLINE, qos=1, retain=True),
-        max_queued_incoming_messages=_MOST_WAITING_INPUTS,
-        socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
-    )
-
-
 async def _serve(client: aiomqtt.Client, hub: Hub) -> None:
     await client.subscribe(INPUTS_TOPIC + "#", qos=1)
-    await client.publish(STATUS_TOPIC, _ONLINE, qos=1, retain=True)
+    await client.publish(STATUS_TOPIC, ONLINE, qos=1, retain=True)
     try:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_take_inputs(client, hub))
@@ -83,7 +65,7 @@ async def _serve(client: aiomqtt.Client, hub: Hub) -> None:
     except asyncio.CancelledError:
         # A clean disconnect sends no will.
         with contextlib.suppress(aiomqtt.MqttError):
-            await client.publish(STATUS_TOPIC, _OFFLINE, qos=1, retain=True, timeout=0.5)
+            await client.publish(STATUS_TOPIC, OFFLINE, qos=1, retain=True, timeout=0.5)
         raise
 
 

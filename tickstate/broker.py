@@ -1,0 +1,38 @@
+"""Dials an MQTT broker, for the daemon and the client alike."""
+
+import socket
+import ssl
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import aiomqtt
+
+from tickstate.errors import SettingsError
+
+_KEEPALIVE_S = 5
+
+
+def broker_client(url: str, tls: ssl.SSLContext | None = None, **options: Any) -> aiomqtt.Client:
+    """`mqtt://[user:password@]host[:port]`; `mqtts://` verifies by `tls` or the system."""
+    parts = urlsplit(url)
+    is_secure = parts.scheme == "mqtts"
+    return aiomqtt.Client(
+        parts.hostname or "",
+        parts.port or (8883 if is_secure else 1883),
+        username=unquote(parts.username) if parts.username else None,
+        password=unquote(parts.password) if parts.password else None,
+        tls_context=(tls or ssl.create_default_context()) if is_secure else None,
+        keepalive=_KEEPALIVE_S,
+        socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+        **options,
+    )
+
+
+def broker_tls(ca_file: str | None, cert_file: str | None, key_file: str | None) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+        if cert_file:
+            context.load_cert_chain(cert_file, key_file)
+    except OSError as error:
+        raise SettingsError(f"mqtt: the certificate files cannot be used: {error}") from None
+    return context
