@@ -50,3 +50,8 @@ def test_an_instruments_fee_overrides_its_venues_which_overrides_the_base_tier()
 def test_a_strategy_needs_fees_that_are_not_known_stated():
     with pytest.raises(SettingsError, match='set maker_fee_bps under .instruments."x:A/B"'):  # noqa: RUF043
         Engine({"strategies": {"a": {"kind": "market_making", "instrument": "x:A/B"}}})
+
+
+def test_a_table_that_nearly_matches_an_instrument_is_pointed_out(caplog):
+    parse_settings({"watch": ["bybit:PEPE/USDT"], "instruments": {"bybit:PEPEUSDT": {}}})
+    assert "did you mean bybit:PEPE/USDT?" in caplog.text

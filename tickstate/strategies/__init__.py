@@ -1,9 +1,27 @@
-"""Estimators composed into signals. The module named after a `kind` defines its strategy."""
+"""Estimators composed into signals. The module named after a `kind` defines its strategy.
+
+The names here are what a user's own strategy needs: see `docs/guides/own-strategy.md`.
+"""
 
 import importlib
 import pkgutil
 
-from tickstate.strategies.base import Strategy
+from tickstate.strategies.base import HALTED, LIVE, WARMING, Strategy, StrategySettings, about
+from tickstate.ticks import QUOTE, TRADE, VALUE
+
+__all__ = [
+    "HALTED",
+    "LIVE",
+    "QUOTE",
+    "TRADE",
+    "VALUE",
+    "WARMING",
+    "Strategy",
+    "StrategySettings",
+    "about",
+    "all_strategies",
+    "find_strategy",
+]
 
 
 def find_strategy(kind: str) -> type[Strategy] | None:

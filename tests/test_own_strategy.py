@@ -1,0 +1,50 @@
+import shutil
+
+import pytest
+
+from tests.support import ROOT, SECOND, T0
+from tickstate import Engine
+from tickstate.engine.measures import measures
+from tickstate.errors import SettingsError
+
+BTC = "binance:BTC/USDT"
+
+
+def settings_in(folder, kind):
+    path = folder / "bot.toml"
+    path.write_text(f'[strategies.mine]\nkind = "{kind}"\ninstrument = "{BTC}"\n')
+    return path
+
+
+def test_a_users_class_gets_status_expiry_and_metrics(tmp_path):
+    shutil.copy(ROOT / "examples" / "buy_pressure.py", tmp_path)
+    engine = Engine(settings_in(tmp_path, "buy_pressure.py:BuyPressure"))
+    for i in range(20):
+        assert engine.signal("mine").status == "warming"
+        engine.trade(BTC, T0, 100.0, 1.0, "buy" if i % 4 else "sell")
+    signal = engine.signal("mine")
+    assert (signal.kind, signal.status) == ("buy_pressure", "live")
+    assert signal.values == {"buy_share": pytest.approx(0.75), "action": "buy"}
+    assert "tickstate_buy_pressure_buy_share" in {measure.name for measure in measures(engine)}
+    engine.advance(T0 + 30 * 86_400 * SECOND)
+    assert (engine.signal("mine").status, engine.signal("mine").values["action"]) == (
+        "stale",
+        "none",
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "kind", "message"),
+    [
+        ("", "missing.py:A", "missing.py: No such file"),
+        ("", "mine.py", "name the class too"),
+        ("A = 1", "mine.py:A", "no subclass"),
+        ("\nundefined", "mine.py:A", "mine.py, line 2: NameError"),
+        ("def (", "mine.py:A", "SyntaxError"),
+        ("from tickstate.strategies import *\nclass A(Strategy): pass", "mine.py:A", "`values`"),
+    ],
+)
+def test_a_mistake_in_it_is_named(tmp_path, source, kind, message):
+    (tmp_path / "mine.py").write_text(source)
+    with pytest.raises(SettingsError, match=message):
+        Engine(settings_in(tmp_path, kind))
