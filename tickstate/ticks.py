@@ -101,6 +101,35 @@ class Rejected(Notice, frozen=True):
     cause: Literal["malformed", "not_a_market_trade", "duplicate"]
 
 
+class Band(Struct, frozen=True, array_like=True, gc=False):
+    """`size` of a pool's base token, whose price goes from `first` to `last` as it is taken.
+
+    In between, 1 / √price is linear in the size taken, as on a constant-product curve.
+    """
+
+    size: float
+    first: float
+    last: float
+
+
+class PoolState(Notice, frozen=True, gc=False):
+    """A pool at the end of a block, sent before that block's quote. Prices are before the fee.
+
+    `bids` and `asks` lead away from `price`, and hold only liquidity that has been seen.
+    None is something that the source does not state.
+    """
+
+    price: float
+    bids: list[Band]
+    asks: list[Band]
+    block: int | None = None
+    # The share of its input that a swap pays to sell the base token, and to buy it.
+    fees: tuple[float, float] | None = None
+    symbols: tuple[str, str] | None = None
+    # What one swap costs now, in the chain's own coin.
+    swap_gas_cost: float | None = None
+
+
 class Sink(Protocol):
     """Where connectors put ticks. Quotes and trades are plain calls, because they are many.
 

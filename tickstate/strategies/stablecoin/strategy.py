@@ -1,0 +1,214 @@
+"""The stablecoin trigger as the engine sees it: which events are news, and what is saved."""
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from tickstate.errors import InputError
+from tickstate.signals import AnyInput, Fill, Inventory
+from tickstate.strategies.base import BPS, HALTED, INPUT, LIVE, TIMER, WARMING, Strategy
+from tickstate.strategies.market import Market
+from tickstate.strategies.stablecoin.guard import Guard
+from tickstate.strategies.stablecoin.markets import Markets
+from tickstate.strategies.stablecoin.position import Position
+from tickstate.strategies.stablecoin.settings import Action, StablecoinSettings, StablecoinValues
+from tickstate.strategies.stablecoin.trigger import Order, Trigger
+from tickstate.ticks import BUY, NOTICE, SECOND_NS, FeedStatus, Instrument, Notice, PoolState
+
+_MATERIAL_BPS = 0.05
+_LONGEST_SLEEP_NS = 600 * SECOND_NS
+
+log = logging.getLogger(__name__)
+
+
+class _Saved(Struct, forbid_unknown_fields=True):
+    moments: dict[str, float]
+    is_unsure: bool
+    guard: Guard
+    position: Position
+    triggers: int
+
+
+class Stablecoin(Strategy):
+    """Plain Python: a pool moves once a block, and a stable pair's price hardly more often."""
+
+    kind = "stablecoin"
+    Settings = StablecoinSettings
+    Values = StablecoinValues
+
+    def __init__(self, settings: StablecoinSettings, markets: Sequence[Market]) -> None:
+        self.settings, self.markets = settings, Markets(settings, markets)
+        self.trigger = Trigger(settings, self.markets)
+        self._pulse = _Pulse(len(markets))
+
+    def on_notice(self, leg: int, notice: Notice, now_ns: int) -> None:
+        market, pulse = self.markets.legs[leg], self._pulse
+        if isinstance(notice, PoolState) and 0.0 < notice.price < math.inf:
+            market.pool, pulse.has_news = notice, market is not self.markets.gas_coin
+            if market in self.markets.traded and not market.is_fresh(now_ns):
+                self._interrupt()
+            market.vouched_ns = now_ns
+        elif isinstance(notice, FeedStatus) and notice.state != "open":
+            market.vouched_ns = min(market.vouched_ns, now_ns - 1)
+            if market in self.markets.traded:
+                self._interrupt()
+
+    def on_input(self, message: AnyInput, now_ns: int) -> None:
+        if not isinstance(message, Inventory | Fill):
+            return super().on_input(message, now_ns)
+        name = Instrument.parse(message.instrument or self.markets.own.name).id
+        if name not in [leg.name for leg in self.markets.traded]:
+            raise InputError(f"this strategy trades {self.markets.own.name}, not {name}")
+        # The second leg mirrors the first, so it would cancel the position out.
+        if name == self.markets.own.name:
+            self.trigger.position.take(message, now_ns)
+        return None
+
+    def on_tick(self, leg: int, event: int, now_ns: int) -> bool:
+        pulse, markets = self._pulse, self.markets
+        if event == NOTICE:
+            is_news, pulse.has_news = pulse.has_news, False
+        elif event in (INPUT, TIMER):
+            is_news = True
+        else:
+            market = markets.legs[leg]
+            is_news = market.pool is None and market is not markets.gas_coin
+            # Sizes change far more often than prices, and matter at once only to an order.
+            if is_news and market.price == pulse.prices[leg] and not self.trigger.order:
+                is_news = now_ns - pulse.seen_ns >= SECOND_NS
+            pulse.prices[leg] = market.price
+        return is_news and (self._review(now_ns) or event == INPUT)
+
+    def _review(self, now_ns: int) -> bool:
+        markets, trigger, pulse = self.markets, self.trigger, self._pulse
+        seen_ns = max([leg.seen_ns for leg in markets.traded])
+        if any(leg.pool is None for leg in markets.traded):
+            # A repeated quote proves that the gap has lasted, but reaches no strategy.
+            sleep_ns = min(now_ns - seen_ns, _LONGEST_SLEEP_NS)
+            self.wake_ns = now_ns + max(sleep_ns, int(self.settings.confirm_s * SECOND_NS))
+        if not markets.own.is_fresh(now_ns):
+            self._interrupt()
+        elif mistake := markets.mistake():
+            if mistake != pulse.mistake:
+                log.error("%s: %s", markets.own.name, mistake)
+            pulse.mistake, self.status = mistake, HALTED
+        else:
+            self._step(seen_ns, now_ns)
+        order, guard = trigger.order, trigger.watch.guard
+        shown = order, trigger.blocked_by, guard.cause, guard.broken_coin, markets.block
+        moved_bps = abs(trigger.edge_bps - pulse.shown_edge_bps)
+        if shown == pulse.shown and not moved_bps >= _MATERIAL_BPS:
+            return False
+        pulse.shown, pulse.shown_edge_bps = shown, trigger.edge_bps
+        return True
+
+    def _step(self, seen_ns: int, now_ns: int) -> None:
+        markets, trigger, pulse = self.markets, self.trigger, self._pulse
+        watch, has_anchor = trigger.watch, markets.traded[-1].is_fresh(now_ns)
+        if pulse.seen_ns and has_anchor:
+            watch.pass_time((seen_ns - pulse.seen_ns) / SECOND_NS)
+        pulse.seen_ns, pulse.mistake = seen_ns, None
+        # The guard must see a depeg even while the second leg is silent.
+        gap_bps = math.log(markets.own.price / markets.anchor) / BPS if has_anchor else math.nan
+        watch.take_prices(gap_bps, markets.offsets(now_ns))
+        if has_anchor:
+            markets.price_gas(now_ns)
+            trigger.decide(seen_ns / SECOND_NS)
+        else:
+            self._interrupt()
+        status = HALTED if watch.guard.cause else LIVE
+        if status != self.status:
+            self.status = status
+
+    def _interrupt(self) -> None:
+        """Nothing is known of the time from here to the next price."""
+        self._pulse.seen_ns, self.trigger.order, self.trigger.blocked_by = 0, None, None
+        self.trigger.excursion.interrupt()
+
+    def on_restart(self, downtime_s: float, now_ns: int) -> None:
+        watch = self.trigger.watch
+        watch.guard.calm_s = watch.guard.settled_s = 0.0
+        watch.is_unsure |= downtime_s > self.settings.half_life_s / 10
+        if watch.guard.cause:
+            self.status = HALTED
+
+    def on_resume(self, now_ns: int) -> None:
+        if self.trigger.watch.guard.cause:
+            self.trigger.watch.accept_present_prices()
+            self._interrupt()
+            self.status = WARMING
+            self._review(now_ns)
+
+    def save(self) -> dict[str, Any]:
+        trigger, watch = self.trigger, self.trigger.watch
+        learned = watch.moments.save(), watch.is_unsure, watch.guard
+        saved: dict[str, Any] = msgspec.to_builtins(
+            _Saved(*learned, trigger.position, trigger.triggers)
+        )
+        return saved
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        trigger, watch, parts = self.trigger, self.trigger.watch, msgspec.convert(saved, _Saved)
+        watch.moments.restore(parts.moments)
+        watch.is_unsure, watch.guard = parts.is_unsure, parts.guard
+        trigger.position, trigger.triggers = parts.position, parts.triggers
+
+    def reason(self, now_ns: int) -> str:
+        if self.trigger.watch.guard.cause:
+            return self.trigger.watch.reason()
+        return self._pulse.mistake or "waiting for a price"
+
+    def values(self, now_ns: int) -> StablecoinValues:
+        markets, trigger, watch = self.markets, self.trigger, self.trigger.watch
+        costs, order, advice = trigger.costs, trigger.order, {}
+        if order and all(leg.is_fresh(now_ns) for leg in markets.traded):
+            advice = _advice(order)
+        is_depegged, held = bool(watch.guard.cause), trigger.position.held
+        return StablecoinValues(
+            price=markets.own.price,
+            buy_price=costs.buy_price,
+            sell_price=costs.sell_price,
+            gap_bps=watch.gap_bps,
+            level_bps=watch.level_bps,
+            sd_bps=watch.sd_bps,
+            deviation_bps=trigger.deviation_bps,
+            threshold_bps=trigger.threshold_bps,
+            cost_bps=costs.total_bps,
+            gas_bps=costs.gas_bps,
+            edge_bps=trigger.edge_bps,
+            peak_edge_bps=trigger.peak_edge_bps,
+            exit_price=markets.anchor * math.exp(watch.level_bps * BPS),
+            position=held,
+            block=markets.block,
+            triggers=trigger.triggers,
+            depeg=int(is_depegged),
+            broken_coin=watch.guard.broken_coin,
+            hedge=markets.hedge.name if markets.hedge else None,
+            blocked_by=trigger.blocked_by,
+            exposed=int(is_depegged and held * trigger.deviation_bps < 0.0),
+            **advice,
+        )
+
+
+def _advice(order: Order) -> dict[str, Any]:
+    action: Action = "buy" if order.side == BUY else "sell"
+    amounts = {"size": order.size, "amount_in": order.amount_in, "min_output": order.min_output}
+    if order.intent == "reduce":
+        return {"reduce": action} | {f"reduce_{key}": value for key, value in amounts.items()}
+    return {"action": action, "intent": order.intent} | amounts
+
+
+class _Pulse:
+    """What was last seen and sent. Setting a strategy's own attributes is slow."""
+
+    def __init__(self, legs: int) -> None:
+        self.prices = [math.nan] * legs
+        self.has_news = False
+        self.seen_ns = 0
+        self.mistake: str | None = None
+        self.shown: tuple[object, ...] = ()
+        self.shown_edge_bps = math.nan
