@@ -5,7 +5,10 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import Any
 
+from tickstate.simulator import depeg
 from tickstate.simulator.market import Asset, Product, SimulatedMarket
+from tickstate.simulator.node import SimulatedNode
+from tickstate.simulator.pool import POOL_ADDRESS, SimulatedPool
 from tickstate.simulator.server import Simulator
 
 STRATEGIES = {
@@ -16,6 +19,7 @@ STRATEGIES = {
     },
     "btc": {"kind": "cross_exchange", "legs": ["bybit:BTC/USDT:USDT", "binance:BTC/USDT"]},
 }
+POOL_STRATEGY = {"kind": "stablecoin", "instrument": "pool:usdc-usdt", **depeg.QUICK_CLOCKS}
 
 
 def demo_market(seed: int = 1) -> SimulatedMarket:
@@ -33,13 +37,19 @@ def demo_market(seed: int = 1) -> SimulatedMarket:
 async def demo_venues() -> AsyncIterator[dict[str, Any]]:
     """Run the venues for the length of the block; gives settings for a daemon that uses them."""
     market = demo_market()
-    async with Simulator(market.products).serving() as simulator:
-        playing = asyncio.create_task(simulator.play(market))
+    async with (
+        Simulator(market.products).serving() as simulator,
+        SimulatedNode(SimulatedPool()).serving() as node,
+    ):
+        playing = [asyncio.create_task(job) for job in (simulator.play(market), depeg.play(node))]
+        pool = {"protocol": "uniswap_v3", "rpc_url": node.url, "address": POOL_ADDRESS}
         try:
             yield {
                 "venues": simulator.venue_settings(),
                 "instruments": {"binance:1000PEPE/USDT:USDT": {"multiplier": 1000}},
-                "strategies": STRATEGIES,
+                "pools": {"usdc-usdt": pool},
+                "strategies": STRATEGIES | {"usdc": POOL_STRATEGY},
             }
         finally:
-            playing.cancel()
+            for task in playing:
+                task.cancel()
