@@ -8,9 +8,10 @@ from msgspec import Meta, Struct
 from tickstate.compiled import State, Transient, compiled, state
 from tickstate.errors import SettingsError
 from tickstate.strategies.base import BPS, Positive, about
-from tickstate.strategies.pace import Pace
+from tickstate.strategies.lag import Lag
+from tickstate.strategies.pace import LEAST_SILENCE_S, Pace
+from tickstate.strategies.spikes import SpikeGuard
 from tickstate.ticks import (
-    NEVER_NS,
     QUOTE,
     SECOND_NS,
     TRADE,
@@ -27,6 +28,15 @@ DROPPED = -1
 # Squares of accepted numbers cannot overflow.
 _SMALLEST, _LARGEST = 1e-30, 1e30
 
+_MOST_LAG_S, _MOST_POOL_LAG_S = 1.5, 30.0
+_LEAST_SERIES_SILENCE_S = 5.0
+# After a longer gap, as between bars, any price may be true. So it may on a thin tape.
+_JUDGED_GAP_NS = 45 * SECOND_NS
+# Trades come in bursts, so their silence is judged later and more leniently than that of quotes.
+_TRADE_MARGIN, _KNOWN_TRADE_TICKS = 5.0, 50
+# By then the stream has been asked for again, and this is a market without trades.
+_NO_MORE_TRADES_NS = 300 * SECOND_NS
+
 FeeBps = Annotated[float, Meta(ge=-100, le=1000)]
 
 
@@ -36,6 +46,7 @@ class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     maker_fee_bps: Annotated[FeeBps | None, about("Fee of a resting order; a rebate is < 0")] = None
     taker_fee_bps: Annotated[FeeBps | None, about("Fee of an order that crosses")] = None
     stale_after_s: Annotated[Positive | None, about("Silence allowed; learned if not set")] = None
+    late_after_s: Annotated[Positive | None, about("Lag allowed; 1.5, or 30 for a pool")] = None
     multiplier: Annotated[Positive | None, about("Coins in one unit: 1000 for 1000PEPE")] = None
     tick_size: Annotated[Positive | None, about("Price step, in place of the venue's")] = None
     lot_size: Annotated[Positive | None, about("Size step, in place of the venue's")] = None
@@ -48,9 +59,19 @@ class Feed(State):
     """Prices and sizes are in the venue's units; NaN is a price not seen, 0 a size or rule."""
 
     multiplier: Final[float]
+    is_guarded: Final[bool]
     pace: Pace
+    trade_pace: Transient[Pace]
+    lag: Transient[Lag]
+    spikes: Transient[SpikeGuard]
+    # The data can be trusted before this time, which is 0 while anything is in doubt.
     fresh_until_ns: Transient[int]
     is_halted: Transient[bool]
+    # Ticks received before this time have waited in a buffer.
+    backlog_until_ns: Transient[int]
+    _alive_until_ns: Transient[int]
+    _are_quotes_timed: Transient[bool]
+    _are_trades_silent: Transient[bool]
 
     bid: Transient[float] = math.nan
     ask: Transient[float] = math.nan
@@ -80,11 +101,19 @@ class Feed(State):
     invalid: Transient[int]
     crossed: Transient[int]
     repeated: Transient[int]
+    outliers: Transient[int]
 
     def __init__(self, instrument: Instrument, terms: Terms) -> None:
         self.instrument, self.terms = instrument, terms
         self.multiplier = terms.multiplier or 1.0
-        self.pace = Pace(terms.stale_after_s)
+        # A pool's price is a fact of the chain, and a series is whatever its user says.
+        self.is_guarded = instrument.venue not in ("pool", "series")
+        least_s = _LEAST_SERIES_SILENCE_S if instrument.venue == "series" else LEAST_SILENCE_S
+        self.pace, self.spikes = Pace(terms.stale_after_s, least_s), SpikeGuard()
+        least_s = max(least_s, terms.stale_after_s or 0.0)
+        self.trade_pace = Pace(None, least_s, _TRADE_MARGIN, is_steady=False)
+        self.lag = Lag(terms.late_after_s or (_MOST_LAG_S if self.is_guarded else _MOST_POOL_LAG_S))
+        self._fault: str | None = None
         self._status: FeedStatus | None = None
         self._status_ns = 0
         self._dropped_by_connector: dict[str, int] = {}
@@ -97,19 +126,32 @@ class Feed(State):
         if not (_is_price(bid) and _is_price(ask) and _is_size(bid_size) and _is_size(ask_size)):
             self.invalid += 1
             if (bid == 0.0 and bid_size == 0.0) or (ask == 0.0 and ask_size == 0.0):
-                self.is_one_sided, self.fresh_until_ns = True, 0
+                self.is_one_sided, self.fresh_until_ns, self._alive_until_ns = True, 0, 0
             return DROPPED
         if bid > ask:
             self.crossed += 1
             return DROPPED
-        self.quote_ns, self.is_one_sided = now_ns, False
-        self._prove_alive(now_ns)
+        mid, can_judge = 0.5 * (bid + ask), now_ns - self.quote_ns < _JUDGED_GAP_NS
+        if not self.spikes.admits(mid, 0.0, can_judge and self.is_guarded):
+            self.outliers += 1
+            self.fresh_until_ns = self._alive_until_ns = 0
+            return DROPPED
+        self.quote_ns, self.is_one_sided, self._are_quotes_timed = now_ns, False, venue_ms != 0
+        self.lag.measure(now_ns, venue_ms)
+        self._alive_until_ns = now_ns + self.pace.allowed_silence_ns(now_ns)
+        trades = self.trade_pace
+        if now_ns - trades.last_ns > trades.allowed_ns and trades.ticks >= _KNOWN_TRADE_TICKS:
+            # Only the time in which quotes have flowed counts against the trades.
+            has_flowed = now_ns - self.pace.resumed_ns > trades.allowed_ns
+            is_awaited = self.is_guarded and now_ns - trades.last_ns < _NO_MORE_TRADES_NS
+            self._are_trades_silent = is_awaited and (has_flowed or self._are_trades_silent)
+        self._settle(now_ns)
         same_prices = bid == self.bid and ask == self.ask
         if same_prices and bid_size == self.bid_size and ask_size == self.ask_size:
             self.repeated += 1
             return DROPPED
         self.bid, self.ask, self.bid_size, self.ask_size = bid, ask, bid_size, ask_size
-        self.price = self.mid = 0.5 * (bid + ask)
+        self.price = self.mid = mid
         self.quotes += 1
         return QUOTE
 
@@ -118,13 +160,29 @@ class Feed(State):
         if not (_is_price(price) and _is_size(size) and -1 <= side <= 1):
             self.invalid += 1
             return DROPPED
+        has_quotes = self.quotes > 0
+        can_judge = now_ns - self.pace.last_ns < _JUDGED_GAP_NS and (
+            has_quotes or now_ns >= self.pace.thin_until_ns
+        )
+        spread, suspect = self.ask - self.bid if has_quotes else 0.0, self.spikes.suspect
+        if not self.spikes.admits(price, spread, can_judge and self.is_guarded):
+            self.outliers, self.fresh_until_ns = self.outliers + 1, 0
+            return DROPPED
         self.trade_price, self.trade_size, self.trade_side = price, size, side
         self.trade_ns, self.trade_venue_ms = now_ns, venue_ms
         self.trades += 1
+        if not self._are_quotes_timed:
+            self.lag.measure(now_ns, venue_ms)
         # Trades cannot vouch for quotes, which come on a stream of their own.
-        if self.quotes == 0:
+        if has_quotes:
+            self._are_trades_silent = False
+            if suspect and abs(price - suspect) < abs(price - self.mid):
+                self._alive_until_ns = 0  # The market has jumped, and the quote is from before.
+            self.trade_pace.allowed_silence_ns(now_ns)
+        else:
             self.price = price
-            self._prove_alive(now_ns)
+            self._alive_until_ns = now_ns + self.pace.allowed_silence_ns(now_ns)
+        self._settle(now_ns)
         return TRADE
 
     @compiled
@@ -133,13 +191,19 @@ class Feed(State):
             self.invalid += 1
             return DROPPED
         self.price = value
-        self._prove_alive(now_ns)
+        self.fresh_until_ns = now_ns + self.pace.allowed_silence_ns(now_ns)
         return VALUE
 
     @compiled
-    def _prove_alive(self, now_ns: int) -> None:
-        allowed_ns = min(self.pace.allowed_silence_ns(now_ns), NEVER_NS - now_ns)
-        self.fresh_until_ns = max(self.fresh_until_ns, now_ns + allowed_ns)
+    def _settle(self, now_ns: int) -> None:
+        if now_ns < self.lag.late_until_ns or now_ns < self.backlog_until_ns:
+            self._alive_until_ns = 0
+        self.fresh_until_ns = 0 if self._are_trades_silent else self._alive_until_ns
+
+    def set_fault(self, reason: str | None) -> None:
+        """Halt all that rests on this instrument because its market has failed, or let it go."""
+        self._fault = reason
+        self.is_halted = bool(reason or (self._status and self._status.state == "halted"))
 
     def take_notice(self, now_ns: int, notice: Notice) -> None:
         if isinstance(notice, Details):
@@ -150,30 +214,49 @@ class Feed(State):
             counts[notice.cause] = counts.get(notice.cause, 0) + 1
         elif isinstance(notice, FeedStatus) and (notice.state != "down" or not self.is_halted):
             self._status, self._status_ns = notice, now_ns
-            self.is_halted = notice.state == "halted"
+            self.set_fault(self._fault)
             if notice.state != "open":
-                self.fresh_until_ns = 0
+                self.fresh_until_ns = self._alive_until_ns = 0
                 self.pace.interrupt()
+                self.trade_pace.interrupt()
 
     def rejected(self) -> dict[str, int]:
         """Ticks that reached no estimator, by cause."""
         own = {"invalid": self.invalid, "crossed": self.crossed, "repeated": self.repeated}
-        return own | self._dropped_by_connector
+        return own | {"outlier": self.outliers} | self._dropped_by_connector
 
     def problem(self, now_ns: int) -> str | None:
         """Why the feed cannot be trusted now."""
         if now_ns < self.fresh_until_ns and not self.is_halted:
             return None
         last_ns = self.pace.last_ns
-        if self._status and self._status.reason and (self.is_halted or self._status_ns >= last_ns):
+        if self._fault:
+            why = self._fault
+        elif (
+            self._status and self._status.reason and (self.is_halted or self._status_ns >= last_ns)
+        ):
             why = self._status.reason
         elif self.is_one_sided:
             why = "the book is empty on one side"
+        elif self.spikes.suspect:
+            why = f"the price {self.spikes.suspect:.6g} is far from the last; waiting for another"
+        elif last_ns and now_ns < last_ns + self.pace.allowed_ns:
+            why = self._doubt(now_ns)
         elif last_ns:
             why = f"no data for {(now_ns - last_ns) / SECOND_NS:.1f} s"
         else:
             why = "waiting for the first tick"
         return f"{self.instrument.id}: {why}"
+
+    def _doubt(self, now_ns: int) -> str:
+        """What is wrong with a feed whose ticks keep coming."""
+        if now_ns < self.lag.late_until_ns:
+            return f"the data arrives {self.lag.lag_ns / SECOND_NS:.1f} s late"
+        if self.pace.last_ns < self.backlog_until_ns:
+            return "the process was paused, and the data that waited is old"
+        if self._are_trades_silent:
+            return f"no trades for {(now_ns - self.trade_ns) / SECOND_NS:.1f} s while quotes flow"
+        return "waiting for a fresh quote"
 
     def fee(self, role: str) -> float:
         """The `maker` or `taker` fee as a fraction, for a strategy that cannot do without it."""
