@@ -99,12 +99,12 @@ class UniswapV4(ConcentratedPool):
         packed, liquidity = yield from read_words(
             self._load(head, self._slot), self._load(head, self._slot + _LIQUIDITY)
         )
-        lp_fee = (packed >> 208 & 0xFFFFFF) * MILLIONTH
+        lp_fee, protocol_fees = packed >> 208 & 0xFFFFFF, (packed >> 184, packed >> 196)
         # A hook may set a fee for each swap without storing it.
-        least_fee = self._last_swap_fee * MILLIONTH if self.changes_silently else 0.0
+        least_fee = self._last_swap_fee if self.changes_silently else 0
         fee0, fee1 = (
-            max(1.0 - (1.0 - lp_fee) * (1.0 - (packed >> shift & 0xFFF) * MILLIONTH), least_fee)
-            for shift in (184, 196)
+            max(lp_fee + fee - lp_fee * fee // 10**6, least_fee) * MILLIONTH
+            for fee in (bits & 0xFFF for bits in protocol_fees)
         )
         return Slot(packed % 2**160, signed(packed >> 160, 24), liquidity, (fee0, fee1))
 
