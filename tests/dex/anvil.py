@@ -17,8 +17,8 @@ PACKAGES = ROOT / ".tools" / "evm" / "node_modules"
 ZERO = "0x" + "00" * 20
 LOWEST, HIGHEST = 4295128740, 1461446703485210103287273052203988822378723970341
 V3_POOLS = {
-    "uniswap_v3": "@uniswap/v3-core/artifacts/contracts/UniswapV3Pool.sol/UniswapV3Pool.json",
-    "pancakeswap_v3": "@pancakeswap/v3-core/artifacts/contracts/PancakeV3Pool.sol/PancakeV3Pool.json",
+    f"{maker}_v3": f"@{maker}/v3-core/artifacts/contracts/{name}.sol/{name}.json"
+    for maker, name in [("uniswap", "UniswapV3Pool"), ("pancakeswap", "PancakeV3Pool")]
 }
 KEY = "(address,address,uint24,int24,address)"
 
