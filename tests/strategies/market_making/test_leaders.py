@@ -1,0 +1,106 @@
+import pytest
+
+from tests.strategies.market_making.bench import LEADER, OWN, SECOND_LEADER, Bench
+from tickstate.ticks import FeedStatus
+
+
+def test_a_jump_of_the_leader_moves_the_quotes_before_the_book():
+    bench = Bench(leader=LEADER).run(120)
+    bench.quote(LEADER, 101.0)
+    assert bench.values["fair"] == pytest.approx(101.0)
+    assert bench.values["bid"] < 100.01 < 101.0 < bench.values["ask"]
+
+
+def test_a_true_jump_of_the_basis_is_covered_at_once_and_then_learned():
+    bench = Bench(leader=LEADER).run(120)
+    bench.quote(OWN, 110.0)  # A lone print so far off is doubted.
+    for _ in range(30):
+        values = bench.run(1, {LEADER: 100.0, OWN: 110.0}).values
+        assert values["fair_low"] <= 110.0 <= values["fair_high"]
+    assert values["fair"] == pytest.approx(110.0, rel=1e-3)
+
+
+def test_the_width_grows_with_the_age_of_the_leaders_quote():
+    bench = Bench(leader=LEADER).run(30)
+    widths = []
+    for _ in range(4):
+        widths.append(bench.values["uncertainty_bps"])
+        bench.wait(5)
+    assert widths == sorted(set(widths))
+
+
+def test_of_several_leaders_one_is_enough():
+    bench = Bench(leader=[LEADER, SECOND_LEADER]).run(10)
+    signal = bench.run(60, {OWN: 102.0, SECOND_LEADER: 1.02e5}).signal
+    assert (signal.status, signal.values["fair"]) == ("live", pytest.approx(102.0, rel=1e-4))
+    signal = bench.run(31, {OWN: 102.0}).signal
+    assert (signal.status, signal.values["bid"]) == ("stale", None)
+    assert LEADER in signal.reason
+    assert SECOND_LEADER in signal.reason
+    assert bench.run(1, {LEADER: 102.0}).signal.status == "live"
+
+
+def test_repeated_quotes_keep_one_of_several_leaders_fresh():
+    bench = Bench(leader=[LEADER, SECOND_LEADER])
+    for _ in range(100):
+        bench.engine.quote(LEADER, bench.now_ns, 99.9, 100.1)
+        bench.engine.quote(OWN, bench.now_ns, 99.9, 100.1)
+        bench.wait(1)
+        assert bench.signal.status == "live"
+
+
+@pytest.mark.parametrize(
+    ("own", "leader", "cause"),
+    [
+        (100.0, 1.1e5, f'multiplier = 1000 under [instruments."{LEADER}"]'),
+        (1e5, 100.0, f'multiplier = 1000 under [instruments."{OWN}"]'),
+        (100.0, 3.7, "another token of the same name"),
+        (180.0, 100.0, "max_basis_bps"),
+    ],
+)
+def test_a_basis_beyond_reason_halts_until_resumed(own, leader, cause):
+    bench = Bench(leader=LEADER).run(1, {LEADER: leader, OWN: own})
+    assert (bench.signal.status, bench.values["bid"], bench.values["fair"]) == (
+        "halted",
+        None,
+        None,
+    )
+    assert cause in bench.signal.reason
+    bench = bench.run(5).restarted().run(5)
+    assert bench.signal.status == "halted"
+    bench.engine.channels["mm"].strategy.on_resume(bench.now_ns)
+    assert bench.run(1).signal.status == "live"
+
+
+def test_mending_the_multiplier_lifts_the_halt():
+    mids = {LEADER: 1e5, OWN: 100.0}
+    bench = Bench(leader=LEADER).run(1, mids)
+    bench.table["instruments"][LEADER]["multiplier"] = 1000
+    assert bench.restarted().run(1, mids).values["fair"] == pytest.approx(100.0)
+
+
+@pytest.mark.parametrize("book", [(0, 0, 0, 0), (99.0, 0, 5, 0), (0, 101.0, 0, 5)])
+@pytest.mark.parametrize("seconds_before", [0, 10])
+def test_an_empty_or_one_sided_book_is_not_quoted(book, seconds_before):
+    bench = Bench(leader=LEADER).run(seconds_before).run(1, {LEADER: 100.0})
+    bench.engine.quote(OWN, bench.now_ns, *book)
+    bench.engine.trade(OWN, bench.now_ns, 100.0, 1.0, "buy")
+    assert bench.values["bid"] is bench.values["ask"] is None
+    assert "empty on one side" in bench.signal.reason
+    assert bench.run(1).signal.status == "live"
+
+
+def test_a_book_of_stray_orders_is_quoted_widely_off_the_leader():
+    bench = Bench(leader=LEADER)
+    for _ in range(200):
+        bench.run(1, {LEADER: 100.0})
+        bench.engine.quote(OWN, bench.now_ns, 20.0, 900.0, bench.steps, 1)
+        assert bench.values["fair"] == pytest.approx(100.0, rel=0.01)
+        assert bench.values["uncertainty_bps"] > 100
+
+
+def test_a_delisting_halts():
+    bench = Bench(leader=LEADER).run(5)
+    bench.engine.notice(bench.now_ns, FeedStatus(OWN, "halted", "the venue has delisted it"))
+    assert (bench.signal.status, bench.values["ask"]) == ("halted", None)
+    assert "delisted" in bench.signal.reason
