@@ -14,6 +14,7 @@ _USUAL_HORIZONS = 100.0
 _LONGEST_GAP, _LARGEST_ORDER = 10.0, 100.0
 # Keeps a few orders in a lull from looking like a market that is all one way.
 _BALLAST = 0.4
+_BURST_DOUBT, _MILD_PUSH = 3.0, 0.56
 _HALF_TOXIC_SQUARED = 0.5
 
 
@@ -89,8 +90,11 @@ class FlowToxicity(Estimator):
         # Volume that met its match on the other side shows that large orders are now usual.
         depth = max(self._orders * usual_size, self._volume - net)
         depth += _BALLAST * self._horizon_orders * usual_size
-        push = net / depth * (net * net / (net * net + self._squares + 1e-300))
-        push = min(push, 1e6)
+        push = min(net / depth, 1e6)
+        # A burst gives chance many more tries, so there a mild push needs more evidence.
+        surplus = max(self._orders / self._horizon_orders - 1.0, 0.0)
+        doubt = 1.0 + _BURST_DOUBT * surplus / (1.0 + (push / _MILD_PUSH) ** 4)
+        push *= net * net / (net * net + doubt * self._squares + 1e-300)
         self._pressure = math.copysign(push * push / (push * push + _HALF_TOXIC_SQUARED), self._net)
 
     @compiled

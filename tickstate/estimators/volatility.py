@@ -9,11 +9,13 @@ from tickstate.estimators.base import Estimator, positive
 _LN2 = math.log(2.0)
 # A fast, a middle and a slow memory, as multiples of `half_life_s`.
 _SPANS = (1 / 60, 1.0, 10.0)
-_MIDDLE = 1
+_MIDDLE, _SLOW = 1, 2
 # However sparse the ticks, each half-life is at least this many returns.
 _LEAST_RETURNS = (4.0, 40.0, 200.0)
 _SPEED_WEIGHTS = (0.06, 0.76, 0.18)
 _SIZE_WEIGHTS = (0.0, 0.25, 0.75)
+# Slow variance this many times the middle one is a storm that has passed.
+_STORM_RATIO = 3.0
 _PRIOR_RETURNS, _PRIOR_KEPT_PER_MOVE = 5.0, 0.8
 # A return that took this many usual steps may span an outage, and weighs as only a few.
 _GAP_STEPS, _GAP_WEIGHT_STEPS = 60.0, 5.0
@@ -43,7 +45,7 @@ class _Signature(State):
     _long_squares: float
 
     @compiled
-    def smooth(self, change: float, elapsed_s: float, recent_kept: float) -> float:
+    def smooth(self, change: float, usual_s: float, recent_kept: float) -> float:
         self._smooth += self._gain * (change - self._smooth)
         self._recent_count = recent_kept * self._recent_count + 1.0
         self._recent_squares = recent_kept * self._recent_squares + change * change
@@ -52,7 +54,7 @@ class _Signature(State):
         # Returns count relative to their surroundings, or one spike would decide for hours.
         weight = self._recent_count / self._recent_squares
         # The first returns, smoothed with a poor gain, fade faster than the rest.
-        lost = max(min(elapsed_s / _SIGNATURE_S, 1.0 / _SIGNATURE_RETURNS), 0.5 / (self._count + 1))
+        lost = max(min(usual_s / _SIGNATURE_S, 1.0 / _SIGNATURE_RETURNS), 0.5 / (self._count + 1))
         kept = 1.0 - lost
         self._count = kept * self._count + 1.0
         self._raw_squares = kept * self._raw_squares + weight * change * change
@@ -60,13 +62,14 @@ class _Signature(State):
         long_square = change * (change + 2.0 * self._earlier)
         self._long_squares = kept * self._long_squares + weight * long_square
         # The last return always has full weight, so that bounce cancels at any step.
-        lags = max(2.0, min(_KERNEL_S / elapsed_s, math.sqrt(self._count)))
+        lags = max(2.0 / self._gain, _KERNEL_S / usual_s)
+        lags = max(2.0, min(lags, math.sqrt(self._count)))
         self._earlier = change + (1.0 - 1.0 / lags) * self._earlier
 
-        doubt = 8.0 * lags / self._count
+        doubt = 8.0 * self._gain * lags / self._count
         long_squares = max(self._long_squares, self._raw_squares * 2.0 / (self._count + 2.0))
         self.ratio = (long_squares / self._smooth_squares + doubt) / (1.0 + doubt)
-        self.ratio_variance = 0.25 * doubt / (1.0 + doubt)
+        self.ratio_variance = 2.0 * lags / (self._count * self._gain + 8.0 * lags)
         lasting = long_squares * (1.0 + doubt) / (self._raw_squares + doubt * long_squares)
         self._gain = 1.0
         if lasting < 1.0:
@@ -152,16 +155,22 @@ class Volatility(Estimator):
             weight_s = _GAP_WEIGHT_STEPS * self._seconds[_MIDDLE] / self._counts[_MIDDLE]
             change, elapsed_s = change * math.sqrt(weight_s / elapsed_s), weight_s
         if change:
-            self._prior_returns *= _PRIOR_KEPT_PER_MOVE
-            if self._prior_returns < 1e-6:
-                self._prior_returns = 1e-6
+            # A trace stays, so that σ is never 0.
+            self._prior_returns = max(self._prior_returns * _PRIOR_KEPT_PER_MOVE, 1e-6)
         half_lives = elapsed_s / self.half_life_s
         recent_kept = 1.0 - _LN2 * min(half_lives, 1.0 / _LEAST_RETURNS[_MIDDLE])
-        change = self._signature.smooth(change, elapsed_s, recent_kept)
+        usual_s = (self._seconds[_MIDDLE] + elapsed_s) / (self._counts[_MIDDLE] + 1.0)
+        change = self._signature.smooth(change, usual_s, recent_kept)
         move = abs(change) * math.sqrt(elapsed_s)
         speed = slow_moves = slow_squares = 0.0
         for i in range(len(_SPANS)):
-            kept = 1.0 - _LN2 * min(half_lives / _SPANS[i], 1.0 / _LEAST_RETURNS[i])
+            lost = _LN2 * min(half_lives / _SPANS[i], 1.0 / _LEAST_RETURNS[i])
+            if i == _SLOW:
+                storm = self._squares[_SLOW] * self._seconds[_MIDDLE]
+                calm = _STORM_RATIO * self._squares[_MIDDLE] * self._seconds[_SLOW]
+                if storm > calm > 0.0:
+                    lost = min(lost * storm / calm, 1.0 - recent_kept)
+            kept = 1.0 - lost
             self._counts[i] = kept * self._counts[i] + 1.0
             self._seconds[i] = kept * self._seconds[i] + elapsed_s
             self._moves[i] = kept * self._moves[i] + move
@@ -171,7 +180,7 @@ class Volatility(Estimator):
             slow_moves += _SIZE_WEIGHTS[i] * self._moves[i] * per_second
             slow_squares += _SIZE_WEIGHTS[i] * self._squares[i] * per_second
         variance = speed * slow_squares / slow_moves * self._signature.ratio if slow_moves else 0.0
-        prior_share = self._prior_returns / (self._prior_returns + self._counts[-1])
+        prior_share = self._prior_returns / (self._prior_returns + self._counts[_SLOW])
         self._sigma = math.sqrt(variance + prior_share * (self.prior_sigma**2 - variance))
 
     @result

@@ -13,10 +13,19 @@ from tickstate.estimators.volatility import Volatility
 from tickstate.estimators.vpin import VPIN
 from tickstate.strategies.base import BPS, LIVE, TIMER, Strategy, about
 from tickstate.strategies.feed import Feed
-from tickstate.ticks import BUY, MILLISECOND_NS, NEVER_NS, NOTICE, QUOTE, SECOND_NS, TRADE, VALUE
+from tickstate.strategies.sweeps import Sweeps
+from tickstate.ticks import (
+    BUY,
+    MILLISECOND_NS,
+    NEVER_NS,
+    QUOTE,
+    SECOND_NS,
+    TRADE,
+    VALUE,
+    FeedStatus,
+    Notice,
+)
 
-# Fills of one side are one order if they are this close, and far closer than orders usually are.
-_SWEEP_NS, _SWEEP_SHARE_OF_GAP = MILLISECOND_NS, 0.01
 _MATERIAL_PRESSURE = 0.1
 # Toxicity above this is brought up to date while no trades come.
 _NEGLIGIBLE_TOXICITY = 0.01
@@ -62,6 +71,7 @@ class Market(Strategy):
     _toxicity: FlowToxicity
     _vpin: VPIN
     _microprice: Microprice
+    _sweeps: Sweeps
 
     pin: float = math.nan
     vpin: float = math.nan
@@ -72,15 +82,14 @@ class Market(Strategy):
     # A series that has been zero or negative has no log returns.
     _has_no_logarithm: bool
 
-    _fill_side: Transient[int]
-    _fill_ns: Transient[int]
-    _sweep_ns: Transient[float]
+    _has_outage: Transient[bool]
     _sent_price: Transient[float] = math.nan
     _sent_pressure: Transient[float]
 
     def __init__(self, feed: Feed) -> None:
         self.feed, self.volatility, self._microprice = feed, Volatility(), Microprice()
         self.flow, self._toxicity, self._vpin = ConditionalPIN(), FlowToxicity(), VPIN()
+        self._sweeps = Sweeps()
 
     @compiled
     def on_tick(self, leg: int, event: int, now_ns: int) -> bool:
@@ -110,7 +119,8 @@ class Market(Strategy):
             self._take_fill(now_ns, t)
         elif event == TIMER:
             self._toxicity.advance(t)
-        elif event == NOTICE and feed.fresh_until_ns == 0:
+        elif self._has_outage:
+            self._has_outage = False
             self.volatility.interrupt(0.0)
             self._toxicity.interrupt()
         self.toxicity = self._toxicity.toxicity
@@ -125,19 +135,20 @@ class Market(Strategy):
         is_buy, size = feed.trade_side == BUY, feed.trade_size
         # Receipt times run together in a busy socket, so the venue's time is the better witness.
         fill_ns = feed.trade_venue_ms * MILLISECOND_NS or now_ns
-        if feed.trade_side != self._fill_side or abs(fill_ns - self._fill_ns) > self._sweep_ns:
+        if self._sweeps.is_new_order(feed.trade_side, fill_ns, self._toxicity.usual_gap_s):
             self.orders += 1
             self.flow.update(is_buy, t)
             self._toxicity.update(is_buy, size or 1.0, t)
             if size:
                 self._vpin.update(is_buy, size)
-            sweep_ns = self._toxicity.usual_gap_s * (_SWEEP_SHARE_OF_GAP * SECOND_NS)
-            self._sweep_ns = sweep_ns if sweep_ns < _SWEEP_NS else _SWEEP_NS
         elif size:
             self._toxicity.add_fill(size)
             self._vpin.add_fill(is_buy, size)
-        self._fill_side, self._fill_ns = feed.trade_side, fill_ns
         self.pin, self.vpin = self.flow.pin, self._vpin.vpin
+
+    def on_notice(self, leg: int, notice: Notice, now_ns: int) -> None:
+        # Left to `on_tick`, so that the first outage does not wait for the compiler.
+        self._has_outage = isinstance(notice, FeedStatus) and notice.state != "open"
 
     def on_restart(self, downtime_s: float, now_ns: int) -> None:
         self.volatility.interrupt(max(downtime_s, 0.0))
