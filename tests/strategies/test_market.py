@@ -58,10 +58,13 @@ def test_toxicity_catches_a_pump_within_30_seconds(name):
     ticks, pump_ns = pump(name)
     times_ns, toxicity = toxicity_after_each_time(ticks, pump_ns + 30 * SECOND)
     earlier = toxicity[times_ns < pump_ns]
-    passed_ns = times_ns[(times_ns >= pump_ns) & (toxicity > np.nanquantile(earlier, 0.99))]
+    median, limit = np.nanquantile(earlier, [0.5, 0.99])
+    passed_ns = times_ns[(times_ns >= pump_ns) & (toxicity > limit)]
     assert len(passed_ns)
-    assert np.nanmedian(earlier) < 0.1
-    print(f"{name}: after {(passed_ns[0] - pump_ns) / SECOND:.1f} s")
+    assert median < 0.1
+    print(
+        f"{name}: {median:.2f}, 99% {limit:.2f}, passed at {(passed_ns[0] - pump_ns) / 1e9:.1f} s"
+    )
 
 
 def toxicity_around_a_burst(rng, rate, buy_share):
