@@ -4,9 +4,6 @@ import math
 
 from msgspec import Struct
 
-# A gap that arbitrage has not closed in this time is no longer noise.
-_STUCK_S = 300.0
-_STUCK_SHARE_OF_BAND, _STUCK_DEVIATIONS = 2 / 3, 3.0
 # One swap can push a pool out for a few blocks. That costs only a short pause.
 _BLIP_S, _PAUSE_AFTER_BLIP_S = 60.0, 900.0
 
@@ -32,15 +29,9 @@ class Guard(Struct):
             self.accepted_bps.pop(market, None)
         return min(abs(from_par_bps), abs(from_par_bps - self.accepted_bps.get(market, 0.0)))
 
-    def is_stuck(self, deviation_bps: float, sd_bps: float, band_bps: float, for_s: float) -> bool:
-        """The gap has been `deviation_bps` from its level for another `for_s`."""
-        far_bps = max(_STUCK_SHARE_OF_BAND * band_bps, _STUCK_DEVIATIONS * sd_bps)
-        self.stuck_s = self.stuck_s + for_s if abs(deviation_bps) >= far_bps else 0.0
-        return self.stuck_s >= _STUCK_S
-
-    def halt(self, cause: str, is_surely_no_blip: bool = False) -> None:
+    def halt(self, cause: str, is_no_blip: bool = False) -> None:
         self.cause, self.calm_s, self.settled_s = cause, 0.0, 0.0
-        self.off_peg_s = 2 * _BLIP_S if is_surely_no_blip else 0.0
+        self.off_peg_s = 2 * _BLIP_S if is_no_blip else 0.0
 
     def note_recovery(self, share_of_band: float, for_s: float) -> None:
         """While halted: the furthest market has been this far from par for another `for_s`."""

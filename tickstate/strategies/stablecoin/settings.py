@@ -90,7 +90,9 @@ class StablecoinValues(Struct, kw_only=True):
         float, about("What a return to the level pays after costs", live_only=True, chart=_GAP)
     ]
     peak_edge_bps: Annotated[float, about("The largest edge of the last 5 to 10 minutes")]
-    exit_price: Annotated[float, about("The mid at the level, where a position is closed")]
+    exit_price: Annotated[
+        float, about("The mid at which to close: the level when the position opened")
+    ]
     position: Annotated[float, about("As the bot has reported it, in the base coin")]
     block: Annotated[int | None, about("The block at whose end this was computed")]
     triggers: Annotated[int, about("Entries signalled", counter=True)]

@@ -168,6 +168,7 @@ class Stablecoin(Strategy):
         if order and all(leg.is_fresh(now_ns) for leg in markets.traded):
             advice = _advice(order)
         is_depegged, held = bool(watch.guard.cause), trigger.position.held
+        exit_bps = trigger.position.exit_gap_bps
         return StablecoinValues(
             price=markets.own.price,
             buy_price=costs.buy_price,
@@ -181,7 +182,7 @@ class Stablecoin(Strategy):
             gas_bps=costs.gas_bps,
             edge_bps=trigger.edge_bps,
             peak_edge_bps=trigger.peak_edge_bps,
-            exit_price=markets.anchor * math.exp(watch.level_bps * BPS),
+            exit_price=math.nan if exit_bps is None else markets.anchor * math.exp(exit_bps * BPS),
             position=held,
             block=markets.block,
             triggers=trigger.triggers,
@@ -189,7 +190,7 @@ class Stablecoin(Strategy):
             broken_coin=watch.guard.broken_coin,
             hedge=markets.hedge.name if markets.hedge else None,
             blocked_by=trigger.blocked_by,
-            exposed=int(is_depegged and held * trigger.deviation_bps < 0.0),
+            exposed=int(is_depegged and held * watch.fall_bps > 0.0),
             **advice,
         )
 

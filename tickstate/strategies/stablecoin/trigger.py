@@ -51,17 +51,25 @@ class Trigger:
         self.edge_bps = abs(deviation_bps) - self.costs.total_bps
         self._note_peak(t)
         obstacle = self.excursion.obstacle(deviation_bps, self.threshold_bps, t)
+        is_back = held * (watch.gap_bps - self._exit_gap_bps(abs(held) > dust)) >= 0.0
+        is_beyond = abs(deviation_bps) > self.threshold_bps
         before, self.order, self.blocked_by = self.order, None, None
         if watch.guard.cause:
             self.order = self._closing("reduce") if abs(held) > dust else None
-        elif abs(held) > dust and held * deviation_bps >= 0.0:
+        elif abs(held) > dust and (is_back or (is_beyond and side * held < 0.0)):
             self.order = self._closing("exit")
-        elif abs(deviation_bps) > self.threshold_bps:
+        elif is_beyond:
             self.blocked_by = obstacle if room > dust else "position_limit"
             if not self.blocked_by:
                 slippage_bps = min(settings.slippage_bps, self.edge_bps / 2)
                 self.order = self._order("enter", side, self.costs.size, slippage_bps)
                 self.triggers += before is None or before[:2] != self.order[:2]
+
+    def _exit_gap_bps(self, is_open: bool) -> float:
+        watch, kept = self.watch, self.position.exit_gap_bps
+        if kept is None or not is_open or (not watch.guard.cause and watch.is_out_of_reach(kept)):
+            kept = self.position.exit_gap_bps = watch.level_bps
+        return kept
 
     def _closing(self, intent: Literal["exit", "reduce"]) -> Order | None:
         held, markets = self.position.held, self._markets

@@ -8,6 +8,8 @@ from tickstate.strategies.stablecoin.markets import Offset
 from tickstate.strategies.stablecoin.settings import StablecoinSettings
 
 PRIOR_SD_BPS, PRIOR_S = 5.0, 3600.0
+# A gap this far from its level, which arbitrage has not closed in this time, is no longer noise.
+_FAR_SHARE_OF_BAND, _FAR_DEVIATIONS, _STUCK_S = 2 / 3, 3.0, 300.0
 
 
 class PegWatch:
@@ -21,24 +23,30 @@ class PegWatch:
         self.offsets: list[Offset] = []
         self._share_of_band = math.nan
 
+    @property
+    def fall_bps(self) -> float:
+        """How far below par the base coin is against the quote coin."""
+        return -self.offsets[0].from_par_bps if self.offsets else math.nan
+
     def pass_time(self, seen_s: float) -> None:
         """The prices last taken have been seen to hold for another `seen_s`."""
-        guard, deviation_bps = self.guard, self.gap_bps - self.level_bps
-        if math.isnan(deviation_bps):
+        if math.isnan(self.gap_bps):
             return
-        if guard.cause:
-            guard.note_recovery(self._share_of_band, seen_s)
-        elif guard.is_stuck(deviation_bps, self.sd_bps, self.offsets[0].band_bps, seen_s):
-            name, minutes = self.offsets[0].leg.name, guard.stuck_s / 60
-            cause = f"{name} stayed {deviation_bps:+.1f} bp from its level for {minutes:.0f} min"
-            guard.halt(cause, is_surely_no_blip=True)
+        if self.guard.cause:
+            self.guard.note_recovery(self._share_of_band, seen_s)
+        elif self._is_far():
+            self.guard.stuck_s += seen_s
         else:
             self.moments.update(self.gap_bps, seen_s)
 
     def take_prices(self, gap_bps: float, offsets: list[Offset]) -> None:
+        """`gap_bps` is NaN while the second leg is silent."""
         guard, self.gap_bps, self.offsets = self.guard, gap_bps, offsets
+        accepted = len(guard.accepted_bps)
         shares = [guard.distance_bps(leg.name, bps, band) / band for leg, bps, band in offsets]
         self._share_of_band = max(shares)
+        # Back from an accepted price, the level that was learned there means nothing.
+        self.is_unsure |= len(guard.accepted_bps) < accepted
         if self._share_of_band >= 1.0:
             guard.calm_s = guard.settled_s = 0.0
             if not guard.cause:
@@ -50,9 +58,22 @@ class PegWatch:
         if guard.cause:
             if guard.broken_coin is None or self._share_of_band >= 1.0:
                 guard.broken_coin = self._broken_coin() or guard.broken_coin
-        elif self.is_unsure and not math.isnan(gap_bps):
+        elif self.is_out_of_reach(self.level_bps) or (self.is_unsure and not math.isnan(gap_bps)):
             self._widen()
         self.level_bps, self.sd_bps = self.moments.mean, math.sqrt(self.moments.variance)
+        if not self._is_far():
+            guard.stuck_s = 0.0
+        elif guard.stuck_s >= _STUCK_S and not guard.cause:
+            stayed = f"{offsets[0].leg.name} stayed {gap_bps - self.level_bps:+.1f} bp"
+            guard.halt(f"{stayed} from its level for {guard.stuck_s / 60:.0f} min", is_no_blip=True)
+
+    def is_out_of_reach(self, level_bps: float) -> bool:
+        """Whether the gap could not get there without a halt on the way."""
+        return abs(self.gap_bps - level_bps) >= 2 * self.offsets[0].band_bps
+
+    def _is_far(self) -> bool:
+        least_bps = _FAR_SHARE_OF_BAND * self.offsets[0].band_bps
+        return abs(self.gap_bps - self.level_bps) >= max(least_bps, _FAR_DEVIATIONS * self.sd_bps)
 
     def accept_present_prices(self) -> None:
         """The user says that this is no depeg. A market that is off par is guarded where it is."""
@@ -71,7 +92,7 @@ class PegWatch:
     def _widen(self) -> None:
         """Keep the level if it can still be right, with doubt enough to cover the present gap."""
         level_bps, self.is_unsure = self.moments.mean, False
-        if abs(self.gap_bps - level_bps) >= 2 * self.offsets[0].band_bps:
+        if self.is_out_of_reach(level_bps):
             level_bps = self.gap_bps
         self.moments.start_over(level_bps, math.hypot(PRIOR_SD_BPS, self.gap_bps - level_bps))
 
