@@ -5,13 +5,13 @@ import logging
 import sys
 
 import msgspec
+import picows
 import pytest
 from aiohttp import web
 
 from tests.dex.scripted import TABLE
 from tests.dex.watching import Watcher, watching
 from tests.support import free_port
-from tickstate.connectors import driver
 from tickstate.daemon.connect_pools import pool_connectors
 from tickstate.engine.measures import measures
 from tickstate.errors import SettingsError
@@ -93,7 +93,7 @@ async def test_an_exception_that_quotes_the_url(caplog, monkeypatch):
     async def fail(factory, url, **options):
         raise OSError(f"no route to {url}")
 
-    monkeypatch.setattr(driver.picows, "ws_connect", fail)
+    monkeypatch.setattr(picows, "ws_connect", fail)
     async with watching(TABLE | {"rpc_url": f"ws://127.0.0.1:1{PATH}"}) as watcher:
         await watcher.reason("no route to")
     assert "no route to" in caplog.text

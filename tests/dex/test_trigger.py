@@ -139,6 +139,14 @@ def test_two_legs_trade_the_gap_between_them():
     assert desk.signal.status == "stale"
 
 
+def test_the_ticks_of_one_leg_cannot_confirm_a_jump_of_the_other():
+    desk = calm(0, {KRAKEN: 0}, references=[KRAKEN], fees={KRAKEN: 0.5})
+    desk.block(-9, {KRAKEN: 0})
+    for second in range(1, 20):
+        desk.engine.quote(KRAKEN, desk.now_ns + second * SECOND, 1.0, 1.0, 1e6 + second, 1e6)
+    assert desk.values["blocked_by"] == "unconfirmed"
+
+
 def test_a_second_leg_of_another_pair_is_refused():
     other = "kraken:USDT/USDC"
     desk = calm(0, {other: 0}, references=[other], fees={other: 0})

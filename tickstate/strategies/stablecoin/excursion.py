@@ -19,8 +19,10 @@ class Excursion:
         self._grew_s = self._grew_before_s = -math.inf
         self._beyond_since_s = math.inf
 
-    def obstacle(self, deviation_bps: float, threshold_bps: float, t: float) -> str | None:
-        """Take the deviation seen at `t` seconds; gives why it should not be taken yet."""
+    def obstacle(
+        self, deviation_bps: float, threshold_bps: float, t: float, all_seen_t: float
+    ) -> str | None:
+        """Why not to take a deviation seen at `t` seconds, and on every leg by `all_seen_t`."""
         if deviation_bps * self._furthest_bps < 0.0:
             self.interrupt()
         size_bps, furthest_bps = abs(deviation_bps), abs(self._furthest_bps)
@@ -34,7 +36,7 @@ class Excursion:
         self._beyond_since_s = (
             min(self._beyond_since_s, t) if size_bps > threshold_bps else math.inf
         )
-        if t - max(self._beyond_since_s, self._grew_s) < self._confirm_s:
+        if all_seen_t - max(self._beyond_since_s, self._grew_s) < self._confirm_s:
             return "unconfirmed"
         has_turned = furthest_bps - size_bps >= max(_LEAST_STEP_BPS, _TURNED_SHARE * furthest_bps)
         is_sliding = max(t - self._grew_s, self._grew_s - self._grew_before_s) < self._settle_s

@@ -117,7 +117,7 @@ class Stablecoin(Strategy):
         watch.take_prices(gap_bps, markets.offsets(now_ns))
         if has_anchor:
             markets.price_gas(now_ns)
-            trigger.decide(seen_ns / SECOND_NS)
+            trigger.decide()
         else:
             self._interrupt()
         status = HALTED if watch.guard.cause else LIVE

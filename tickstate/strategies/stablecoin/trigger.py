@@ -9,7 +9,7 @@ from tickstate.strategies.stablecoin.markets import Costs, Markets
 from tickstate.strategies.stablecoin.position import Position
 from tickstate.strategies.stablecoin.settings import StablecoinSettings
 from tickstate.strategies.stablecoin.watch import PegWatch
-from tickstate.ticks import BUY, SELL
+from tickstate.ticks import BUY, SECOND_NS, SELL
 
 # Less than this share of `size` is left over from rounding and slippage, and not worth a trade.
 DUST = 0.001
@@ -40,8 +40,8 @@ class Trigger:
     def peak_edge_bps(self) -> float:
         return max(self._peaks_bps)
 
-    def decide(self, t: float) -> None:
-        """`t` is when the prices were last seen, in seconds."""
+    def decide(self) -> None:
+        seen_s = [leg.seen_ns / SECOND_NS for leg in self._markets.traded]
         settings, watch, held = self._settings, self.watch, self.position.held
         self.deviation_bps = deviation_bps = watch.gap_bps - watch.level_bps
         side, dust = BUY if deviation_bps < 0.0 else SELL, DUST * settings.size
@@ -49,8 +49,10 @@ class Trigger:
         self.costs = self._markets.costs(min(room, settings.size) if room > dust else settings.size)
         self.threshold_bps = self.costs.total_bps + settings.deviations * watch.sd_bps
         self.edge_bps = abs(deviation_bps) - self.costs.total_bps
-        self._note_peak(t)
-        obstacle = self.excursion.obstacle(deviation_bps, self.threshold_bps, t)
+        self._note_peak(max(seen_s))
+        obstacle = self.excursion.obstacle(
+            deviation_bps, self.threshold_bps, max(seen_s), min(seen_s)
+        )
         is_back = held * (watch.gap_bps - self._exit_gap_bps(abs(held) > dust)) >= 0.0
         is_beyond = abs(deviation_bps) > self.threshold_bps
         before, self.order, self.blocked_by = self.order, None, None
