@@ -82,9 +82,9 @@ TERMS = {
 }
 BINANCE_1S = {PERP: "crossvenue/quotes_1s_binance_usdm_BTCUSDT_20260101.csv.gz"}
 # The first file is the quoted instrument's, and a second its leader's.
-SHORT = {PERP: "ws/binance_usdm_btcusdt_20240719.txt.gz"}
+SHORT = {ETH: "ws/binance_usdm_ethusdt_20240719.txt.gz"}
 LONG = [
-    {ETH: "ws/binance_usdm_ethusdt_20240719.txt.gz"},
+    {PERP: "ws/binance_usdm_btcusdt_20240719.txt.gz"},
     {NEXO: "ws/binance_spot_nexousdt_20240724.txt.gz"},
     {
         SPOT: "ws/binance_spot_btcusdt_20240808.txt.gz",
@@ -105,6 +105,7 @@ def test_recorded_markets(files):
     paper = replay.trade_on_paper("mm")
     summary = replay.run()[-1]
     assert summary.seconds_in["live"] > 0.8 * sum(summary.seconds_in.values())
+    assert summary.last.values["inventory"] is not None
     print(f"\n{instrument} {summary.seconds_in}")
     for result in paper.results():
         figures = ", ".join(f"{name} {value:.2f}" for name, value in result.figures.items())

@@ -3,7 +3,7 @@
 import math
 from typing import Final
 
-from tickstate.compiled import State, compiled, state
+from tickstate.compiled import State, Transient, compiled, state
 from tickstate.strategies.base import BPS
 from tickstate.ticks import SECOND_NS
 
@@ -42,6 +42,8 @@ class Model(State):
     level_variance: float = 1.0
     _covariance: float
     _trend_variance: float
+    _kept: Transient[float]
+    _kept_over_s: Transient[float]
 
     def __init__(self, gap_life_s: float, walk: float, turn: float) -> None:
         self._gap_life_s, self.walk, self.turn = gap_life_s, walk, turn
@@ -53,9 +55,11 @@ class Model(State):
         self, before: float, after: float, elapsed_s: float, span_s: float, floor: float, steps: int
     ) -> None:
         """The difference went from `before` to `after`; the trend acted for `span_s`."""
-        kept, fading = math.exp(-elapsed_s / self._gap_life_s), 1.0 - span_s / _TREND_LIFE_S
+        if elapsed_s != self._kept_over_s:
+            self._kept, self._kept_over_s = math.exp(-elapsed_s / self._gap_life_s), elapsed_s
+        kept, fading = self._kept, 1.0 - span_s * (1 / _TREND_LIFE_S)
         closed, turned = 1.0 - kept, self.turn * span_s
-        walked = self.walk * elapsed_s + turned * span_s * span_s / 3.0
+        walked = self.walk * elapsed_s + turned * span_s * span_s * (1 / 3)
         with_level = closed * self.level_variance + span_s * self._covariance
         with_trend = closed * self._covariance + span_s * self._trend_variance
         shared = span_s * with_trend + walked

@@ -1,5 +1,6 @@
 """One side's quotes, fitted to the venue's rules and held until they are worth moving."""
 
+import functools
 import math
 from typing import Final
 
@@ -90,6 +91,7 @@ def least_size(feed: Feed, price: float) -> float:
     return -round_down(-least, feed.lot_size)
 
 
+@functools.lru_cache(256)
 def decimal(value: float) -> float:
     """Without the binary dust that multiplying by a step leaves, which venues refuse."""
     return float(f"{value:.14g}")
