@@ -133,6 +133,13 @@ def test_markouts_feed_the_adverse_selection_part(later):
     assert told.values["adverse_selection_bps"] == pytest.approx(expected, abs=0.2)
 
 
+def test_a_fill_in_the_wrong_units_moves_the_position_but_is_not_marked():
+    bench = Bench().run(5)
+    bench.send(Inventory(position=0.0))
+    bench.send(Fill(side="buy", price=1e5, size=1.0))
+    assert (bench.run(10).values["inventory"], bench.values["markout_bps"]) == (1.0, None)
+
+
 def test_a_limit_below_the_smallest_order_halts():
     signal = Bench({"min_notional": 10}, max_inventory=0.05).run(1).signal
     assert (signal.status, signal.values["bid"]) == ("halted", None)

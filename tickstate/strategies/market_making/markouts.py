@@ -38,9 +38,9 @@ class Markouts(State):
         self._waiting, self._due_ns = np.zeros((_SLOTS, 5)), np.full(_SLOTS, NEVER_NS)
 
     def add(self, fill: Fill, fair: float, now_ns: int) -> None:
-        """A fill that is reported after its horizon, or without a fair price, cannot be marked."""
+        """A fill is not marked if it is reported after its horizon, or at an impossible price."""
         due_ns = min(fill.ts_ns or now_ns, now_ns) + self._horizon_ns
-        if due_ns <= now_ns or math.isnan(fair):
+        if due_ns <= now_ns or not 0.5 * fair < fill.price < 2.0 * fair:
             return
         slot = due_ns * _SLOTS_PER_HORIZON // self._horizon_ns % _SLOTS
         size = fill.size if fill.side == "buy" else -fill.size

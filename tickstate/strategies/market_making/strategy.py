@@ -29,10 +29,12 @@ from tickstate.strategies.market_making.settings import MarketMakingSettings
 from tickstate.strategies.market_making.sizing import Sizing
 from tickstate.strategies.market_making.values import MarketMakingValues
 from tickstate.strategies.market_making.width import Width
-from tickstate.ticks import MILLISECOND_NS, NEVER_NS, QUOTE, SECOND_NS, TRADE
+from tickstate.ticks import MILLISECOND_NS, NEVER_NS, QUOTE, TRADE
 
 # Under a second, so that data stamped once a second with some jitter misses no step.
 _STEP_NS = 950 * MILLISECOND_NS
+# Over a second, so that such data fires no timers.
+_IDLE_NS = 1100 * MILLISECOND_NS
 # Ticks that move no price are looked at this often.
 _QUIET_NS = 100 * MILLISECOND_NS
 _MATERIAL_TOXICITY = 0.05
@@ -145,7 +147,7 @@ class MarketMaking(Strategy):
             self.status = STALE
         self.valid_until_ns = self.position.valid_until_ns
         # The width grows with age, ever more slowly.
-        wake_ns = now_ns + max(SECOND_NS, fair.age_ns // 2) if has_price else NEVER_NS
+        wake_ns = now_ns + max(_IDLE_NS, fair.age_ns // 2) if has_price else NEVER_NS
         if len(leaders.legs) > 1:
             until_ns = leaders.fresh_until_ns()
             self.valid_until_ns = min(self.valid_until_ns, until_ns)
