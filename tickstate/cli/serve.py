@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import sys
 from collections.abc import Coroutine
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -13,6 +15,9 @@ from rich.live import Live
 
 from tickstate.cli.table import signal_table
 from tickstate.daemon import Daemon
+from tickstate.daemon.daemon import some
+from tickstate.errors import TickstateError
+from tickstate.settings import load_settings
 
 _REDRAW_S = 0.25
 _PRINT_EVERY_S = 2.0
@@ -29,21 +34,44 @@ def run_loop(main: Coroutine[Any, Any, None]) -> None:
         uvloop.run(main)
 
 
-async def serve(daemon: Daemon, duration_s: float | None = None, always_show: bool = False) -> None:
-    """Until a signal to stop. Signals are shown in a terminal, or if asked also in a pipe."""
-    stop, console = asyncio.Event(), Console()
+async def serve(
+    daemon: Daemon,
+    duration_s: float | None = None,
+    always_show: bool = False,
+    config: Path | None = None,
+) -> None:
+    """Until a signal to stop. Signals are shown in a terminal, or if asked also in a pipe.
+
+    SIGHUP reloads `config`.
+    """
+    stop, reload, console = asyncio.Event(), asyncio.Event(), Console()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    _log_fees(daemon)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, (reload if config else stop).set)
     async with daemon.running():
+        _log_fees(daemon)
         log.info("serving signals at %s/v1/signals", daemon.url)
-        is_shown = console.is_terminal or always_show
-        showing = asyncio.create_task(_show(daemon, console)) if is_shown else None
+        # A full collection would otherwise walk all that start-up made, and stall the ticks.
+        gc.freeze()
+        tasks = [asyncio.create_task(_reload_on(reload, config, daemon))] if config else []
+        if console.is_terminal or always_show:
+            tasks.append(asyncio.create_task(_show(daemon, console)))
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), duration_s)
-        if showing:
-            showing.cancel()
-            await asyncio.wait([showing])
+        for task in tasks:
+            task.cancel()
+            await asyncio.wait([task])
+
+
+async def _reload_on(asked: asyncio.Event, config: Path, daemon: Daemon) -> None:
+    while await asked.wait():
+        asked.clear()
+        try:
+            await daemon.reload(await asyncio.to_thread(load_settings, config))
+        except Exception as error:  # a user's own strategy may raise anything as it is made
+            daemon.refuse_reload(str(error) if isinstance(error, TickstateError) else repr(error))
+        else:
+            _log_fees(daemon)
 
 
 def _log_fees(daemon: Daemon) -> None:
@@ -53,8 +81,7 @@ def _log_fees(daemon: Daemon) -> None:
         if terms.maker_fee_bps is not None or terms.taker_fee_bps is not None:
             by_fees.setdefault((terms.maker_fee_bps, terms.taker_fee_bps), []).append(leg)
     for (maker, taker), names in by_fees.items():
-        shown = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
-        log.info("fees of %s: maker %s bp, taker %s bp", shown, maker, taker)
+        log.info("fees of %s: maker %s bp, taker %s bp", some(names), maker, taker)
 
 
 async def _show(daemon: Daemon, console: Console) -> None:

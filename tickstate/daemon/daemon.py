@@ -2,52 +2,99 @@
 
 import asyncio
 import contextlib
-import time
+import logging
 from collections.abc import AsyncIterator, Iterator
 
+import msgspec
+
 from tickstate.connectors.driver import Tap
-from tickstate.daemon.clock import steady_clock
-from tickstate.daemon.connect import make_connectors
+from tickstate.daemon.clock import SteadyClock
+from tickstate.daemon.connect import Connectors
+from tickstate.daemon.keeper import Keeper
+from tickstate.daemon.steward import Steward
 from tickstate.engine import Engine
 from tickstate.engine.measures import measures
 from tickstate.outputs.http import serve_http
 from tickstate.outputs.hub import Hub
 from tickstate.settings import Settings
 from tickstate.signals import AnyInput, Measure, Signal
+from tickstate.store import Store, StoreError
 from tickstate.ticks import SECOND_NS
 
 # A tick can bring a deadline forward, so the timer never sleeps longer than this.
 _LONGEST_SLEEP_S = 0.05
+# Time for the sockets' buffers to empty after a pause. A longer backlog shows as lag.
+_BACKLOG_NS = SECOND_NS
+_FAREWELL_S = 0.4
+_FIXED_AT_START = ("state_dir", "http", "mqtt")
+
+log = logging.getLogger(__name__)
 
 
 class Daemon:
     """`async with Daemon(settings).running() as daemon:` streams and serves inside the block."""
 
     def __init__(self, settings: Settings, tap: Tap | None = None) -> None:
-        self.settings, self.clock = settings, steady_clock()
-        self.engine = Engine(settings, epoch=time.time_ns() // 1_000_000)
+        self._clock = SteadyClock()
+        self.clock = self._clock.now_ns
+        self.engine = Engine(settings)
         self.hub = Hub(self)
         self.engine.on_change(self.hub.announce)
         self.url = ""
-        self._connectors = make_connectors(settings, self.engine.sink(), self.clock, tap)
+        self._pauses = 0
+        self._reloads = {"done": 0, "refused": 0}
+        self._connectors = Connectors(settings, self.engine.sink(), self.clock, tap)
+
+    @property
+    def settings(self) -> Settings:
+        return self.engine.settings
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator["Daemon"]:
         http = self.settings.http
-        self.engine.advance(self.clock())
-        async with serve_http(self.hub, http.host, http.port) as port, asyncio.TaskGroup() as group:
+        async with (
+            self._keeping_state(),
+            serve_http(self.hub, http.host, http.port, http.token) as port,
+            asyncio.TaskGroup() as group,
+        ):
             self.url = f"http://{f'[{http.host}]' if ':' in http.host else http.host}:{port}"
-            jobs = [self._keep_time(), *(connector.run() for connector in self._connectors)]
-            if self.settings.mqtt:
+            self._clock.watch_for_pauses(self._on_pause)
+            keeper = self._keeper
+            jobs = [self._keep_time(), self._connectors.run(), self._steward.run()]
+            jobs += [keeper.keep_saving(), keeper.keep_copying()]
+            if mqtt := self.settings.mqtt:
                 from tickstate.outputs.mqtt import publish_mqtt
 
-                jobs.append(publish_mqtt(self.hub, self.settings.mqtt.url))
+                files = mqtt.ca_file, mqtt.cert_file, mqtt.key_file
+                jobs.append(publish_mqtt(self.hub, mqtt.url, *files))
             tasks = [group.create_task(job) for job in jobs]
             try:
                 yield self
             finally:
-                for task in tasks:
-                    task.cancel()
+                try:
+                    self._steward.stop()
+                    await self.hub.drain(_FAREWELL_S)
+                finally:
+                    for task in tasks:
+                        task.cancel()
+
+    async def reload(self, settings: Settings) -> None:
+        """Go over to new settings. If this raises, nothing has changed."""
+        fixed = {key: getattr(self.settings, key) for key in _FIXED_AT_START}
+        wanted = msgspec.structs.replace(settings, **fixed)
+        before = set(self.engine.channels)
+        made, removed = await self._steward.rewire(wanted, lambda: self._connectors.update(wanted))
+        self._reloads["done"] += 1
+        added = [name for name in made if name not in before]
+        changes = {"added": added, "changed": [n for n in made if n in before], "removed": removed}
+        told = [f"{verb} {some(names)}" for verb, names in changes.items() if names]
+        self._keeper.tell("", f"reloaded the settings: {'; '.join(told) or 'no signal changed'}")
+        if waiting := [key for key in fixed if getattr(settings, key) != fixed[key]]:
+            self._keeper.tell("", f"a change of {some(waiting)} needs a restart", logging.WARNING)
+
+    def refuse_reload(self, problem: str) -> None:
+        self._reloads["refused"] += 1
+        self._keeper.tell("", f"the settings stay as they were: {problem}", logging.ERROR)
 
     def names(self) -> list[str]:
         return list(self.engine.channels)
@@ -57,19 +104,50 @@ class Daemon:
         return self.engine.signal(name)
 
     async def send(self, name: str, message: AnyInput) -> None:
-        self.engine.send(name, self.clock(), message)
+        if message.ts_ns:
+            message = msgspec.structs.replace(message, ts_ns=self._clock.from_wall(message.ts_ns))
+        await self._keeper.take_input(name, self.clock(), message)
 
     def measures(self) -> Iterator[Measure]:
         self.engine.advance(self.clock())
         yield from measures(self.engine)
-        endpoints = [connector.endpoint for connector in self._connectors]
-        reconnects = [((endpoint.label,), float(endpoint.reconnects)) for endpoint in endpoints]
-        yield Measure("tickstate_reconnects", "Connections lost", "counter", ("venue",), reconnects)
+        yield from self._connectors.measures()
+        yield from self._keeper.measures()
         subscribers = [((), float(len(self.hub.subscriptions)))]
         yield Measure("tickstate_subscribers", "Open subscriptions", "gauge", (), subscribers)
+        pauses = [((), self._pauses)]
+        yield Measure("tickstate_pauses", "Times suspended or starved", "counter", (), pauses)
+        reloads = [((outcome,), count) for outcome, count in self._reloads.items()]
+        yield Measure("tickstate_reloads", "Reloads asked for", "counter", ("outcome",), reloads)
+
+    @contextlib.asynccontextmanager
+    async def _keeping_state(self) -> AsyncIterator[None]:
+        with Store(self.settings.state_dir) as store:
+            self._keeper = Keeper(self.engine, store)
+            with contextlib.closing(self._keeper.writer):
+                self.engine.wiring.warm_up()
+                self._steward = Steward(self.engine, self._keeper, self._clock)
+                await self._steward.start()
+                try:
+                    yield
+                finally:
+                    self._keeper.tell("", "stopped")
+                    with contextlib.suppress(StoreError):  # the writer has said it
+                        await self._keeper.save_all(is_last=True)
+                        await self._keeper.writer.call(store.keep_good_copy)
+
+    def _on_pause(self, now_ns: int, pause_ns: int) -> None:
+        self._pauses += 1
+        self.engine.expect_backlog(now_ns + _BACKLOG_NS)
+        text = f"paused for {pause_ns / SECOND_NS:.1f} s; the data that waited is not live"
+        self._keeper.tell("", text, logging.WARNING)
 
     async def _keep_time(self) -> None:
         while True:
             self.engine.advance(self.clock())
             wait_s = (self.engine.next_deadline_ns - self.clock()) / SECOND_NS
             await asyncio.sleep(min(max(wait_s, 0.001), _LONGEST_SLEEP_S))
+
+
+def some(names: list[str]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

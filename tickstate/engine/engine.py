@@ -1,24 +1,26 @@
 """The engine as a program embeds it."""
 
 import logging
-import math
-from collections.abc import Callable, Mapping
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
 from tickstate.engine.channel import Channel
-from tickstate.engine.router import Lane, Router
-from tickstate.errors import InputError, SettingsError
-from tickstate.settings import Settings, StrategyEntry, load_settings, parse_settings
+from tickstate.engine.memory import Checkpoint
+from tickstate.engine.router import Router
+from tickstate.engine.wiring import Wiring
+from tickstate.errors import InputError
+from tickstate.settings import Settings, load_settings, parse_settings
 from tickstate.signals import AnyInput, Signal, Value
 from tickstate.strategies.base import INPUT, NO_LEG
-from tickstate.strategies.feed import DROPPED, Feed
-from tickstate.strategies.market import Market
+from tickstate.strategies.feed import DROPPED, LARGEST
 from tickstate.ticks import (
     BUY,
     NOTICE,
+    SECOND_NS,
     SELL,
     TIME_NS,
     UNKNOWN_SIDE,
@@ -33,6 +35,7 @@ from tickstate.ticks import (
 )
 
 Listener = Callable[[Signal], None]
+MOST_INPUT_KEYS = 100_000
 _SIDES = {"buy": BUY, "sell": SELL, None: UNKNOWN_SIDE}
 
 log = logging.getLogger(__name__)
@@ -59,36 +62,38 @@ class Engine:
     ) -> None:
         if isinstance(settings, str | Path):
             settings = load_settings(settings)
-        self.settings = settings if isinstance(settings, Settings) else parse_settings(settings)
+        settings = settings if isinstance(settings, Settings) else parse_settings(settings)
         self.epoch = epoch
         self.listener_failures = 0
+        # The inputs that have been applied, oldest first.
+        self.input_keys: OrderedDict[str, None] = OrderedDict()
+        self.failed: set[str] = set()
+        self._repeats = repeats
         self._listeners: list[Listener] = []
         self._watchers: list[Callable[[str], None]] = []
-        self.markets = {
-            instrument.id: Market(Feed(instrument, self.settings.terms(instrument)))
-            for instrument in self.settings.all_instruments()
-        }
-        self._slots = {name: slot for slot, name in enumerate(self.markets)}
-        self.channels: dict[str, Channel] = {}
-        routes = {}
-        for name, market in self.markets.items():
-            self.channels[name] = Channel(name, len(self.channels), market, [market.feed], repeats)
-            routes[name] = [(self.channels[name].node, 0)]
-        for name, entry in self.settings.strategies.items():
-            self.channels[name] = self._make_channel(name, entry, repeats)
-            for leg, instrument in enumerate(entry.legs()):
-                routes[instrument].append((self.channels[name].node, leg))
-        self._by_index = list(self.channels.values())
-        lanes = [Lane(market.feed, routes[name]) for name, market in self.markets.items()]
-        self._router = Router(lanes, [channel.node for channel in self._by_index], self._publish)
+        self._slots: dict[str, int] = {}
+        # The latest notice of each kind about each instrument, for strategies that come later.
+        self._notices: dict[str, dict[type, tuple[int, Notice]]] = {}
+        self._farewells: dict[str, Signal] = {}
+        self._sink: _RouterSink | None = None
+        self._switch(Wiring(settings, self._slots, self._publish, repeats))
 
-    def _make_channel(self, name: str, entry: StrategyEntry, repeats: bool) -> Channel:
-        try:
-            strategy = entry.cls(entry.settings, [self.markets[leg] for leg in entry.legs()])
-        except ValueError as error:
-            raise SettingsError(f"strategies.{name}: {error}") from None
-        required = [self.markets[leg].feed for leg in entry.required_legs()]
-        return Channel(name, len(self.channels), strategy, required, repeats)
+    def _switch(self, wiring: Wiring) -> None:
+        self.wiring, self.settings, self._router = wiring, wiring.settings, wiring.router
+        self.markets, self.channels = wiring.markets, wiring.channels
+        self._by_index = list(self.channels.values())
+        for index, channel in enumerate(self._by_index):
+            channel.node.index, channel.failed = index, self.failed
+        self.failed.difference_update(
+            [
+                n
+                for n in self.failed
+                if n not in self.channels or not self.channels[n].node.has_failed
+            ]
+        )
+        self._router.has_listeners = bool(self._listeners or self._watchers)
+        if self._sink:
+            self._sink.point_at(self._router)
 
     @property
     def now_ns(self) -> int:
@@ -112,7 +117,8 @@ class Engine:
 
     def signal(self, name: str) -> Signal:
         """The signal as of the latest event. Reading changes nothing."""
-        return self.channels[name].signal(self.epoch, self.now_ns)
+        channel = self.channels.get(name)
+        return channel.signal(self.epoch, self.now_ns) if channel else self._farewells[name]
 
     def signals(self) -> list[Signal]:
         return [self.signal(name) for name in self.channels]
@@ -149,37 +155,116 @@ class Engine:
         slot, router = self.slot(notice.instrument), self._router
         if now_ns > router.now_ns:
             router.advance(now_ns)
-        lane = router.lanes[slot]
+        if slot >= len(router.lanes) or not (lane := router.lanes[slot]).nodes:
+            return
         lane.feed.take_notice(router.now_ns, notice)
         if isinstance(notice, Rejected):
             return
+        if not (isinstance(notice, FeedStatus) and notice.state == "down"):
+            latest = self._notices.setdefault(lane.feed.instrument.id, {})
+            latest[type(notice)] = router.now_ns, notice
         for node, leg in zip(lane.nodes, lane.legs.tolist(), strict=True):
-            try:
-                node.strategy.on_notice(leg, notice, router.now_ns)
-            except Exception as error:
-                self._by_index[node.index].fail(error)
+            self._by_index[node.index].attempt(node.strategy.on_notice, leg, notice, router.now_ns)
         router.route(slot, NOTICE, isinstance(notice, FeedStatus))
 
-    def send(self, name: str, now_ns: int, message: AnyInput) -> None:
-        """Give an input to a strategy, or a value to a series. Raises InputError if refused."""
+    def send(self, name: str, now_ns: int, message: AnyInput) -> bool:
+        """Give an input to a strategy, or a value to a series. Raises InputError if refused.
+
+        Gives False, and changes nothing, if an input with that `id` has been applied before.
+        """
         channel = self.channels[name]
-        numbers = (v for v in msgspec.structs.astuple(message) if isinstance(v, float))
-        if not all(map(math.isfinite, numbers)):
-            raise InputError("the numbers of an input must be finite")
+        if (key := input_key(name, message)) in self.input_keys:
+            return False
+        numbers = (v for v in msgspec.structs.astuple(message) if isinstance(v, int | float))
+        if not all(abs(number) <= LARGEST for number in numbers):
+            raise InputError(f"the numbers of an input must be finite, and within ±{LARGEST:g}")
         self._router.advance(now_ns)
-        if isinstance(message, Value) and name.startswith("series:"):
+        is_series = isinstance(message, Value) and name.startswith("series:")
+        try:
+            if not is_series:
+                channel.strategy.on_input(message, self.now_ns)
+        except InputError:
+            raise
+        except Exception as error:
+            channel.fail(error)
+            self._tell(channel, DROPPED)
+            raise InputError(f"the strategy raised {error!r}, and is halted") from None
+        if key:
+            self.input_keys[key] = None
+            if len(self.input_keys) > MOST_INPUT_KEYS:
+                self.input_keys.popitem(last=False)
+        if isinstance(message, Value) and is_series:
             self._router.value(self.slot(name), now_ns, message.value)
+            self._router.flush()
         else:
-            channel.strategy.on_input(message, self.now_ns)
-            self._router.tell(channel.node.index, NO_LEG, INPUT, True)
-        self._router.flush()
+            self._tell(channel, INPUT)
+        return True
 
     def hold(self, name: str, now_ns: int, reason: str | None) -> None:
-        """Halt a signal with a reason, or with None resume it. Its strategy goes on learning."""
+        """Halt a signal with a reason, or with None let it go. Its strategy goes on learning."""
         self._router.advance(now_ns)
         self.channels[name].hold(reason)
-        self._router.tell(self.channels[name].node.index, NO_LEG, DROPPED, True)
-        self._router.flush()
+        self._tell(self.channels[name], DROPPED)
+
+    def resume(self, name: str, now_ns: int) -> None:
+        """Lift a halt that the strategy set itself, or that came of its raising."""
+        self._router.advance(now_ns)
+        channel = self.channels[name]
+        channel.retry()
+        channel.attempt(channel.strategy.on_resume, self.now_ns)
+        self._tell(channel, DROPPED)
+
+    def resting_on(self, instrument: str) -> list[str]:
+        """The instrument's own signal, then each strategy that has it as a leg."""
+        nodes = self._router.lanes[self.slot(instrument)].nodes
+        return [self._by_index[node.index].name for node in nodes]
+
+    def expect_backlog(self, until_ns: int) -> None:
+        """The process was paused: ticks received before `until_ns` are old, and none is live."""
+        for market in self.markets.values():
+            market.feed.backlog_until_ns = until_ns
+
+    def checkpoint(self, name: str) -> Checkpoint:
+        channel = self.channels[name]
+        return Checkpoint(name, channel.subjects[0], self.now_ns, channel.memory.save())
+
+    def restore(self, checkpoint: Checkpoint, now_ns: int) -> list[str]:
+        """Load a checkpoint into a signal that has had no ticks. Gives what was reset, and why."""
+        channel = self.channels[checkpoint.name]
+        if checkpoint.subject not in channel.subjects:
+            return [f"everything (it was {checkpoint.subject}, and is {channel.subjects[0]})"]
+        resets = channel.memory.load(checkpoint.state)
+        downtime_s = max(now_ns - checkpoint.saved_ns, 0) / SECOND_NS
+        channel.attempt(channel.strategy.on_restart, downtime_s, now_ns)
+        return resets
+
+    def prepare(self, settings: Settings, renewed: Collection[str] = ()) -> Wiring:
+        """Make what new settings need, for `adopt`. Another thread may go on with ticks."""
+        return Wiring(settings, self._slots, self._publish, self._repeats, self.wiring, renewed)
+
+    def adopt(self, wiring: Wiring, now_ns: int, on_made: Callable[[str], None]) -> None:
+        """Go over to a prepared wiring. `on_made` may restore or hold each signal that is new."""
+        self._router.advance(now_ns)
+        now_ns, before = self.now_ns, self.channels
+        for name in [name for name in before if name not in wiring.channels]:
+            self.hold(name, now_ns, "removed from the settings")
+            self._farewells[name] = self.signal(name)
+            self._notices.pop(name, None)
+        self._switch(wiring)
+        self._router.now_ns = now_ns
+        for channel in wiring.made:
+            if old := before.get(channel.name):
+                channel.seq, channel.failures = old.seq, old.failures
+            elif farewell := self._farewells.pop(channel.name, None):
+                channel.seq = farewell.seq
+            on_made(channel.name)
+            for leg, market in enumerate(channel.legs):
+                for at_ns, notice in self._notices.get(market.feed.instrument.id, {}).values():
+                    if market is channel.strategy:
+                        market.feed.take_notice(at_ns, notice)
+                    channel.attempt(channel.strategy.on_notice, leg, notice, at_ns)
+        self._router.review_all(now_ns)
+        self._router.advance(now_ns)
 
     def advance(self, now_ns: int) -> None:
         """Let time pass: signals go stale, and are repeated, each at its own time."""
@@ -200,7 +285,13 @@ class Engine:
 
     def sink(self) -> Sink:
         """The way in for connectors: one compiled call a tick."""
-        return _RouterSink(self, self._router)
+        if self._sink is None:
+            self._sink = _RouterSink(self, self._router)
+        return self._sink
+
+    def _tell(self, channel: Channel, event: int) -> None:
+        self._router.tell(channel.node.index, NO_LEG, event, True)
+        self._router.flush()
 
     def _publish(self, index: int) -> None:
         channel = self._by_index[index]
@@ -219,7 +310,18 @@ class Engine:
                     log.exception("a signal listener raised (%d so far)", self.listener_failures)
 
 
+def input_key(name: str, message: AnyInput) -> str | None:
+    """What makes two inputs the same one. Venues number their fills each by itself."""
+    if message.id is None:
+        return None
+    tag, instrument = type(message).__struct_config__.tag, getattr(message, "instrument", None)
+    return f"{name} {tag} {instrument or ''} {message.id}"
+
+
 class _RouterSink:
     def __init__(self, engine: Engine, router: Router) -> None:
         self.slot, self.notice = engine.slot, engine.notice
+        self.point_at(router)
+
+    def point_at(self, router: Router) -> None:
         self.quote, self.trade, self.flush = router.quote, router.trade, router.flush

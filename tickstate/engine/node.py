@@ -17,13 +17,14 @@ LIFETIME_NS = 5 * SECOND_NS
 
 @state
 class Node(State):
-    index: Final[int]
     repeats: Final[bool]
     strategy: Final[Strategy]
     required: Final[tuple[Feed, ...]]
     _step: Callable[[int, int, int], bool]
     _on_error: Callable[[BaseException], None]
 
+    # Its place in the router, which a reload may change.
+    index: int
     status: int = WARMING
     # Set from outside the strategy. A failed strategy gets no more ticks; a held one learns on.
     has_failed: bool
@@ -33,24 +34,25 @@ class Node(State):
     _expires_ns: int
     _repeat_ns: int
 
+    steps: int
     changes: int
     status_since_ns: int
     ns_in_status: Ints
 
     def __init__(
         self,
-        index: int,
         strategy: Strategy,
         required: Sequence[Feed],
         on_error: Callable[[BaseException], None],
         repeats: bool,
     ) -> None:
-        self.index, self.strategy, self.required = index, strategy, tuple(required)
+        self.strategy, self.required = strategy, tuple(required)
         self._step, self._on_error, self.repeats = handle(strategy, "on_tick"), on_error, repeats
         self.ns_in_status = np.zeros(len(STATUSES), np.int64)
 
     @compiled
     def step(self, leg: int, event: int, now_ns: int) -> bool:
+        self.steps += 1
         return not self.has_failed and attempt(self._step, self._on_error, (leg, event, now_ns))
 
     @compiled

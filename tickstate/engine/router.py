@@ -27,7 +27,7 @@ class Lane(State):
     def __init__(self, feed: Feed, routes: Sequence[tuple[Node, int]]) -> None:
         self.feed = feed
         self.nodes = tuple(node for node, _ in routes)
-        self.legs = np.array([leg for _, leg in routes])
+        self.legs = np.array([leg for _, leg in routes], np.int64)
 
 
 @state
@@ -124,8 +124,7 @@ class Router(State):
         if now_ns > _LATEST_NS:
             raise ValueError("the time is too far ahead to be nanoseconds since 1970")
         if self.now_ns == 0 and now_ns > 0:
-            for index in range(len(self.nodes)):
-                self.deadlines.move(index, now_ns)
+            self.review_all(now_ns)
         while True:
             self.flush()
             index = self.deadlines.first()
@@ -139,6 +138,11 @@ class Router(State):
                 strategy.wake_ns, event = NEVER_NS, TIMER
             self.tell(index, NO_LEG, event, False)
         self.now_ns = max(self.now_ns, now_ns)
+
+    @compiled
+    def review_all(self, at_ns: int) -> None:
+        for index in range(len(self.nodes)):
+            self.deadlines.move(index, at_ns)
 
     @compiled
     def flush(self) -> None:

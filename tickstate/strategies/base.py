@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from tickstate.compiled import State, Transient, state
 from tickstate.errors import InputError
@@ -51,6 +51,14 @@ class StrategySettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         """Legs whose order book the strategy wants as `Depth` notices."""
         return []
 
+    def subject(self) -> list[str]:
+        """What else, beside the legs, the learned state is about: it is not kept across a change.
+
+        By default, each list of names, such as the arms of a bandit.
+        """
+        lists = (v for v in structs.astuple(self) if isinstance(v, list | tuple))
+        return [v for names in lists for v in names if isinstance(v, str) and ":" not in v]
+
 
 @state
 class Strategy(State):
@@ -58,7 +66,9 @@ class Strategy(State):
 
     A strategy never reads a clock. The engine makes its signal `stale` when a leg is, and `halted`
     when it raises; otherwise the signal has `status`. Without `@state` and `@compiled` a subclass
-    runs as plain Python.
+    runs as plain Python. Its attributes are then checkpointed if they are numbers, text, arrays,
+    estimators or containers of these, and not annotated `Transient`; or it may override `save`
+    and `restore`.
     """
 
     kind: ClassVar[str] = ""

@@ -26,7 +26,7 @@ from tickstate.ticks import (
 # What `take_*` returns for a tick that reaches no estimator.
 DROPPED = -1
 # Squares of accepted numbers cannot overflow.
-_SMALLEST, _LARGEST = 1e-30, 1e30
+_SMALLEST, LARGEST = 1e-30, 1e30
 
 _MOST_LAG_S, _MOST_POOL_LAG_S = 1.5, 30.0
 _LEAST_SERIES_SILENCE_S = 5.0
@@ -187,7 +187,7 @@ class Feed(State):
 
     @compiled
     def take_value(self, now_ns: int, value: float) -> int:
-        if not abs(value) <= _LARGEST:
+        if not abs(value) <= LARGEST:
             self.invalid += 1
             return DROPPED
         self.price = value
@@ -269,9 +269,9 @@ class Feed(State):
 
 @compiled
 def _is_price(value: float) -> bool:
-    return _SMALLEST <= value <= _LARGEST
+    return _SMALLEST <= value <= LARGEST
 
 
 @compiled
 def _is_size(value: float) -> bool:
-    return 0.0 <= value <= _LARGEST
+    return 0.0 <= value <= LARGEST

@@ -20,8 +20,13 @@ def command(
 ) -> None:
     """Stream from the real venues and serve signals. It needs no keys.
 
-    Without a file it follows BTC/USDT on Binance and Bybit.
+    Without a file it follows BTC/USDT on Binance and Bybit. SIGHUP reloads the file.
     """
+    import signal
+
+    # Until the daemon is there to take it, a reload would end the process.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
     from tickstate.cli.logs import start_logging
     from tickstate.cli.serve import run_loop, serve
     from tickstate.daemon import Daemon
@@ -29,4 +34,4 @@ def command(
 
     start_logging()
     settings = load_settings(config) if config else parse_settings(_DEFAULT_SETTINGS)
-    run_loop(serve(Daemon(settings)))
+    run_loop(serve(Daemon(settings), config=config))
