@@ -75,11 +75,13 @@ def test_a_halt_closes_the_position_at_a_loss():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fee_bps", [0.0, 0.5, 5.0])
+@pytest.mark.parametrize(
+    ("fee_bps", "latency_s"), [(5, 0.1), (0.5, 0.1), (0.5, 1), (0, 0.1), (0, 1)]
+)
 @pytest.mark.parametrize("legs", list(itertools.combinations(QUOTES_1S, 2)), ids="-".join)
-def test_the_recorded_quotes(legs, fee_bps):
+def test_the_recorded_quotes(legs, fee_bps, latency_s):
     """`pytest -s` prints the results that the guide gives."""
-    engine = engine_for(legs, fee_bps)
+    engine = engine_for(legs, fee_bps, hedge_latency_s=latency_s)
     batch = merged(engine, {leg: quotes_1s(leg) for leg in legs})
     paper, names = find_paper("cross_exchange")(engine, "x"), list(engine.markets)
     edges_bps = []
@@ -88,7 +90,9 @@ def test_the_recorded_quotes(legs, fee_bps):
         paper.on_tick(names[slot], kind, now_ns)
         if engine.channels["x"].strategy.trigger.count > len(edges_bps):
             edges_bps.append(engine.signal("x").values["edge_bps"])
-    print(f"\n{legs}, {fee_bps}: mean edge {sum(edges_bps) / max(len(edges_bps), 1):.2f} bps")
+    print(
+        f"\n{legs}, {fee_bps} bps, {latency_s} s: mean edge {sum(edges_bps) / max(len(edges_bps), 1):.2f} bps"
+    )
     for result in paper.results():
         print(f"  {result.label}: {result.profit:.2f} in {result.figures['Round trips']:.0f}")
         assert result.fees == pytest.approx(result.trades * 1000 * fee_bps * 1e-4, rel=0.02)

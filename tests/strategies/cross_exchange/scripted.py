@@ -25,6 +25,7 @@ class Pair:
         self.kept = 0.5 ** (step_s / half_life_s)
         self.shock_bps = math.sqrt(1 - self.kept**2)
         self.basis_bps, self.deviation_bps, self.a_unit = BASIS_BPS, 0.0, 1.0
+        self.lag_ms = {}
         self.before_step = self.after_quote = lambda *_: None
 
     @property
@@ -42,7 +43,9 @@ class Pair:
         self.now_ns += round(after_s * SECOND)
         mid = 100.0 * math.exp(bps * 1e-4) * (self.a_unit if leg == self.a else 1.0)
         half, size = mid * half_width_bps * 1e-4, size or 10.0 + self.random.random()
-        self.engine.quote(leg, self.now_ns, mid - half, mid + half, size, size)
+        sink, venue_ms = self.engine.sink(), self.now_ns // 10**6 - self.lag_ms.get(leg, 0)
+        sink.quote(sink.slot(leg), self.now_ns, mid - half, mid + half, size, size, venue_ms)
+        sink.flush()
         self.after_quote(leg)
 
     def both(self, deviation_bps):

@@ -113,6 +113,26 @@ def test_a_stale_leg_neither_teaches_nor_triggers(is_reported):
     assert (pair.signal.status, pair["triggers"]) == ("live", 0)
 
 
+@pytest.mark.parametrize("lag_ms", [400, 3000])
+def test_a_leg_whose_quotes_arrive_late_never_triggers(lag_ms):
+    pair = Pair(step_s=0.1).run(300)
+    pair.lag_ms[B] = lag_ms
+    for _ in range(10):
+        pair.both(40.0)
+    assert pair["triggers"] == 0
+    pair.lag_ms[B] = 0
+    assert pair.both(0.0).run(60).both(40.0)["triggers"] == 1
+
+
+def test_dislocations_that_vanish_before_an_order_could_arrive_stop_triggering():
+    fleeting, lasting = (Pair(step_s=0.1, tail_probability=0.1).run(600) for _ in range(2))
+    for _ in range(20):
+        fleeting.both(25.0).both(0.0).run(20)
+        lasting.both(25.0).both(25.0).both(25.0).both(0.0).run(20)
+    assert (fleeting["triggers"] <= 5, lasting["triggers"]) == (True, 20)
+    assert fleeting.both(25.0)["latency_bps"] > 10 > 2 > lasting.both(25.0)["latency_bps"]
+
+
 def test_an_action_does_not_outlive_an_outage():
     pair = Pair().run(600).both(40.0)
     pair.quote(B, 0.0, after_s=30.0)

@@ -7,6 +7,7 @@ from tickstate.compiled import State, Transient, compiled, state
 from tickstate.strategies.base import BPS
 from tickstate.strategies.cross_exchange.band import Band
 from tickstate.strategies.cross_exchange.bertram import optimal_entry
+from tickstate.strategies.cross_exchange.fading import Fading
 from tickstate.strategies.cross_exchange.leg import Leg
 from tickstate.strategies.cross_exchange.reversion import Reversion
 
@@ -22,7 +23,7 @@ class Edge(State):
 
     _a: Final[Leg]
     _b: Final[Leg]
-    _latency_s: Final[float]
+    fading: Fading
     fees: Final[float]
 
     side: Transient[int] = 1
@@ -47,7 +48,7 @@ class Edge(State):
     _margin: Transient[float]
 
     def __init__(self, a: Leg, b: Leg, latency_s: float) -> None:
-        self._a, self._b, self._latency_s = a, b, latency_s
+        self._a, self._b, self.fading = a, b, Fading(latency_s)
         self.fees = 2.0 * (a.feed.fee("taker") + b.feed.fee("taker"))
 
     @compiled
@@ -55,10 +56,10 @@ class Edge(State):
         """The slow part, for when the estimates have changed."""
         a, b, sd = self._a, self._b, _SD_PER_MEAN_DISTANCE * band.typical
         speed = reversion.speed if reversion.speed > 0.0 else 0.0
-        self._share, self._missed = reversion.share, -math.expm1(-speed * self._latency_s)
+        self._share, self._missed = reversion.share, self.fading.share(speed)
         # The mean adverse move of the open leg is σ √(latency / 2π), going in and coming out.
         sigma = max(a.market.volatility.sigma, b.market.volatility.sigma)
-        self._unhedged_loss = sigma * math.sqrt(2.0 * self._latency_s / math.pi)
+        self._unhedged_loss = sigma * math.sqrt(2.0 * self.fading.latency_s / math.pi)
         # The mean time for the process to first reach its level, from several deviations out.
         distance = max(self._break_even, 0.5 * (band.upper - band.lower))
         self.hold_s = (math.log(max(distance / sd, 1.0)) + 0.635) / (speed + 1.0 / band.memory_s)

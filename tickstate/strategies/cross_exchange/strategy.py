@@ -25,6 +25,8 @@ from tickstate.ticks import MILLISECOND_NS, NEVER_NS, SECOND_NS, TRADE, Instrume
 _SAMPLE_NS = 100 * MILLISECOND_NS
 _WARM_UP_SAMPLES = 50
 _LARGEST_RATIO = 2.0
+# A leg this much later than usual is not stale yet, but its price is already history.
+_MOST_LAG_NS = 250 * MILLISECOND_NS
 
 
 @state
@@ -72,6 +74,7 @@ class CrossExchange(Strategy):
         if self._usable_until_ns and now_ns > self._seen_ns:
             if status == LIVE:
                 trigger.settle(self.edge, self._seen_ns)
+            self.edge.fading.look(self.spread, self._seen_ns, self._heard_ns)
             # A timer that only looks for a confirmation brings nothing to learn from.
             if event != TIMER or now_ns >= self._usable_until_ns:
                 has_refitted = self._learn(now_ns)
@@ -93,16 +96,17 @@ class CrossExchange(Strategy):
         is_halted = self.reversion.has_stopped or self._is_mismatched
         is_warm = self.band.samples >= _WARM_UP_SAMPLES
         self.status = HALTED if is_halted else LIVE if is_warm else WARMING
-        a_ns, b_ns = self.a.heard_ns(), self.b.heard_ns()
         if event != TIMER or not trigger.pending:
-            self._seen_ns, self._heard_ns = now_ns, min(a_ns, b_ns)
+            self._seen_ns, self._heard_ns = now_ns, min(self.a.heard_ns(), self.b.heard_ns())
         self.edge.price(self.band, self.spread, now_ns)
-        if is_usable and self.status == LIVE:
-            trigger.judge(self.band, self.edge, self.spread, a_ns, b_ns, now_ns)
+        is_prompt = max(a.lag.lag_ns, b.lag.lag_ns) <= _MOST_LAG_NS
+        if is_usable and is_prompt and self.status == LIVE:
+            trigger.judge(self.band, self.edge, self.spread, self.a, self.b, now_ns)
         else:
             trigger.action, trigger.pending = 0, 0
         if trigger.action and not action:
             self.reversion.watch(self.band, self.spread)
+            self.edge.fading.start(self.spread, self.band.basis, now_ns)
         if trigger.pending:
             # A repeated quote confirms too, but the strategy is not told of one.
             pause_ns = max(10 * MILLISECOND_NS, (now_ns - trigger.pending_since_ns) // 4)
@@ -130,6 +134,7 @@ class CrossExchange(Strategy):
         self._sampled_ns += held_ns
         band.update(self.spread, held_s)
         self.reversion.follow(self.spread, held_s)
+        self.edge.fading.forget(held_s)
         # Shorter changes show which feed is quicker, not what a position earns.
         if not is_new_second:
             return False

@@ -6,6 +6,7 @@ from typing import Final
 from tickstate.compiled import State, Transient, compiled, state
 from tickstate.strategies.cross_exchange.band import Band
 from tickstate.strategies.cross_exchange.edge import Edge
+from tickstate.strategies.cross_exchange.leg import Leg
 from tickstate.ticks import SECOND_NS
 
 PEAK_WINDOW_NS = 60 * SECOND_NS
@@ -39,10 +40,7 @@ class Trigger(State):
         self._confirm_ns = round(confirm_s * SECOND_NS)
 
     @compiled
-    def judge(
-        self, band: Band, edge: Edge, spread: float, a_ns: int, b_ns: int, now_ns: int
-    ) -> None:
-        """`a_ns` and `b_ns` are when each leg was last heard from."""
+    def judge(self, band: Band, edge: Edge, spread: float, a: Leg, b: Leg, now_ns: int) -> None:
         side = edge.side
         if self.action:
             self._acted_ns = now_ns
@@ -55,11 +53,12 @@ class Trigger(State):
         if not (edge.net > 0.0 and beyond > (band.typical if is_repeat else 0.0)):
             self.pending = 0
             return
+        a_ns, b_ns = a.heard_ns(), b.heard_ns()
         if self.pending != side:
             self.pending, self.pending_since_ns = side, now_ns
             # The leg that moved has spoken. The other's next message may already be on its way.
-            self._a_due_ns = now_ns + (a_ns != now_ns) * self._confirm_ns
-            self._b_due_ns = now_ns + (b_ns != now_ns) * self._confirm_ns
+            self._a_due_ns = now_ns + (a_ns != now_ns) * (self._confirm_ns + a.feed.lag.lag_ns)
+            self._b_due_ns = now_ns + (b_ns != now_ns) * (self._confirm_ns + b.feed.lag.lag_ns)
         are_simultaneous = a_ns == b_ns and a_ns >= self.pending_since_ns
         if are_simultaneous or (a_ns >= self._a_due_ns and b_ns >= self._b_due_ns):
             self.count += is_repeat or self.holding != side
