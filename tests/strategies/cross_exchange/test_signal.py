@@ -89,13 +89,17 @@ def test_a_move_that_one_leg_reports_first_is_no_trigger(delay_s):
     assert (pair["triggers"], pair["peak_edge_bps"] < 0) == (0, True)
 
 
-def test_a_repeated_quote_confirms_a_dislocation():
+@pytest.mark.parametrize("delay_s", [0.0, 0.2])
+def test_a_repeated_quote_confirms_a_dislocation(delay_s):
     pair = Pair().run(600)
     pair.quote(B, 0.0, after_s=0.1, size=5.0)
     pair.quote(A, BASIS_BPS + 50, after_s=0.1)
-    pair.quote(B, 0.0, after_s=0.2, size=5.0)
+    pair.quote(B, 0.0, after_s=delay_s, size=5.0)
+    assert pair["action"] == pair["holding"] == "sell_a_buy_b"
+    sent = []
+    pair.engine.on_signal(sent.append)
     pair.engine.advance(pair.now_ns + SECOND // 10)
-    assert pair["action"] == "sell_a_buy_b"
+    assert (sent[0].values["action"], sent[0].values["triggers"]) == ("sell_a_buy_b", 1)
 
 
 @pytest.mark.parametrize("is_reported", [False, True])
@@ -146,6 +150,11 @@ def test_unknown_costs_are_named_and_charged():
     assert (pair["slippage_bps"], pair["funding_bps"]) == (None, None)
     assert pair["allowance_bps"] > 1.0
     assert_adds_up(pair)
+
+
+def test_the_sizes_of_an_inverse_contract_are_not_taken_for_coins():
+    pair = Pair(("one:BTC/USD:BTC", B), size=1.0).run(100)
+    assert pair["unknown_costs"] == "slippage, funding"
 
 
 def test_slippage_walks_both_sides_of_both_books():

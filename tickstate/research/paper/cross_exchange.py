@@ -11,7 +11,7 @@ from tickstate.research.paper.base import EquityCurve, Paper, PaperResult
 from tickstate.strategies.base import BPS, HALTED, LIVE
 from tickstate.strategies.cross_exchange import CrossExchange
 from tickstate.strategies.cross_exchange.interface import CrossExchangeSettings
-from tickstate.strategies.cross_exchange.leg import Leg
+from tickstate.strategies.cross_exchange.leg import Leg, heard_ns
 from tickstate.ticks import SECOND_NS
 
 _NOTIONAL = 1000.0
@@ -102,7 +102,7 @@ class _Account:
         for position in self._positions:
             leg = position.leg
             is_fresh = now_ns < leg.feed.fresh_until_ns and not leg.feed.is_halted
-            if position.order and leg.heard_ns() >= self._arrival_ns and is_fresh:
+            if position.order and heard_ns(leg.feed) >= self._arrival_ns and is_fresh:
                 position.fill(now_ns)
                 self._fills += 1
         if not (self._side or self._is_filling()):
@@ -158,7 +158,9 @@ class CrossExchangePaper(Paper):
     def _follow_signal(self, side: int) -> int:
         if self._node.status != LIVE:
             return 0 if self._node.status == HALTED else side
-        return self._strategy.holding() if side else self._strategy.trigger.action
+        strategy = self._strategy
+        action = strategy.trigger.action_now(strategy.a.feed, strategy.b.feed)
+        return action or (strategy.holding() if side else 0)
 
     def _follow_threshold(self, threshold: float, side: int) -> int:
         spread = self._strategy.spread

@@ -19,6 +19,8 @@ class Leg(State):
     feed: Final[Feed]
     # In the venue's units; 0 if the user gave none.
     size: Final[float]
+    # An inverse contract's book is sized in contracts, whose worth is not known here.
+    _is_inverse: Final[bool]
     _typical_width: float = math.nan
 
     _depth_until_ns: Transient[int]
@@ -32,7 +34,9 @@ class Leg(State):
     def __init__(self, market: Market, coins: float | None) -> None:
         self.market, self.feed = market, market.feed
         self.size = (coins or 0.0) / self.feed.multiplier
-        self.funding_rate = math.nan if self.feed.instrument.market == "perp" else 0.0
+        instrument = self.feed.instrument
+        self._is_inverse = instrument.symbol.endswith(f":{instrument.base}")
+        self.funding_rate = math.nan if instrument.market == "perp" else 0.0
 
     def take_notice(self, notice: Notice, now_ns: int) -> None:
         if isinstance(notice, Depth) and self.size:
@@ -44,10 +48,6 @@ class Leg(State):
         elif isinstance(notice, Funding) and abs(notice.rate) < 1.0 and notice.interval_s > 0.0:
             self.funding_rate, self.funding_ns = notice.rate, notice.next_ns
             self.funding_interval_s = notice.interval_s
-
-    @compiled
-    def heard_ns(self) -> int:
-        return self.feed.quote_ns if self.feed.quotes else self.feed.trade_ns
 
     @compiled
     def width(self) -> float:
@@ -66,6 +66,8 @@ class Leg(State):
     @compiled
     def slippage(self, is_buy: bool, now_ns: int) -> float:
         """Beyond the best price. Infinite if the book is too thin."""
+        if self._is_inverse:
+            return math.nan
         if 0.0 < self.size <= (self.feed.ask_size if is_buy else self.feed.bid_size):
             return 0.0
         if now_ns >= self._depth_until_ns:
@@ -83,6 +85,11 @@ class Leg(State):
             return math.nan
         wait_s += interval_s if wait_s < 0.0 else 0.0
         return self.funding_rate * math.exp(-wait_s / hold_s) / -math.expm1(-interval_s / hold_s)
+
+
+@compiled
+def heard_ns(feed: Feed) -> int:
+    return feed.quote_ns if feed.quotes else feed.trade_ns
 
 
 def walk_book(levels: list[tuple[float, float]], size: float) -> float:

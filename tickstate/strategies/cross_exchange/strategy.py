@@ -14,7 +14,7 @@ from tickstate.strategies.cross_exchange.interface import (
     CrossExchangeSettings,
     CrossExchangeValues,
 )
-from tickstate.strategies.cross_exchange.leg import Leg
+from tickstate.strategies.cross_exchange.leg import Leg, heard_ns
 from tickstate.strategies.cross_exchange.reversion import Reversion
 from tickstate.strategies.cross_exchange.trigger import Trigger
 from tickstate.strategies.feed import Feed
@@ -25,8 +25,6 @@ from tickstate.ticks import MILLISECOND_NS, NEVER_NS, SECOND_NS, TRADE, Instrume
 _SAMPLE_NS = 100 * MILLISECOND_NS
 _WARM_UP_SAMPLES = 50
 _LARGEST_RATIO = 2.0
-# A leg this much later than usual is not stale yet, but its price is already history.
-_MOST_LAG_NS = 250 * MILLISECOND_NS
 
 
 @state
@@ -97,11 +95,10 @@ class CrossExchange(Strategy):
         is_warm = self.band.samples >= _WARM_UP_SAMPLES
         self.status = HALTED if is_halted else LIVE if is_warm else WARMING
         if event != TIMER or not trigger.pending:
-            self._seen_ns, self._heard_ns = now_ns, min(self.a.heard_ns(), self.b.heard_ns())
+            self._seen_ns, self._heard_ns = now_ns, min(heard_ns(a), heard_ns(b))
         self.edge.price(self.band, self.spread, now_ns)
-        is_prompt = max(a.lag.lag_ns, b.lag.lag_ns) <= _MOST_LAG_NS
-        if is_usable and is_prompt and self.status == LIVE:
-            trigger.judge(self.band, self.edge, self.spread, self.a, self.b, now_ns)
+        if is_usable and self.status == LIVE:
+            trigger.judge(self.band, self.edge, self.spread, a, b, now_ns)
         else:
             trigger.action, trigger.pending = 0, 0
         if trigger.action and not action:
@@ -109,7 +106,8 @@ class CrossExchange(Strategy):
             self.edge.fading.start(self.spread, self.band.basis, now_ns)
         if trigger.pending:
             # A repeated quote confirms too, but the strategy is not told of one.
-            pause_ns = max(10 * MILLISECOND_NS, (now_ns - trigger.pending_since_ns) // 4)
+            waited_ns = now_ns - trigger.pending_since_ns
+            pause_ns = max(10 * MILLISECOND_NS, waited_ns // 4) if waited_ns else 1
             self.wake_ns = min(self.wake_ns, now_ns + pause_ns)
         has_switched = trigger.action != action or self.edge.side != side
         return has_moved or has_refitted or has_switched or self.status != status
@@ -169,6 +167,7 @@ class CrossExchange(Strategy):
         band, edge, trigger, a, b = self.band, self.edge, self.trigger, self.a.feed, self.b.feed
         to_best = (a.ask - a.bid) / (2.0 * a.mid) + (b.ask - b.bid) / (2.0 * b.mid)
         can_reduce = self.status == HALTED and trigger.holding and now_ns < self._usable_until_ns
+        action = trigger.action_now(a, b)
         band_unit = BPS if band.samples >= _WARM_UP_SAMPLES else math.nan
         return CrossExchangeValues(
             spread_bps=self.spread / BPS,
@@ -194,8 +193,8 @@ class CrossExchange(Strategy):
             lower_entry_bps=edge.lower_entry / BPS,
             upper_entry_bps=edge.upper_entry / BPS,
             exit_bps=band.basis / BPS,
-            holding=ACTIONS[self.holding()],
-            action=ACTIONS[trigger.action],
+            holding=ACTIONS[action or self.holding()],
+            action=ACTIONS[action],
         )
 
     def reason(self, now_ns: int) -> str:
