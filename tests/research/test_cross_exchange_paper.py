@@ -90,9 +90,8 @@ def test_the_recorded_quotes(legs, fee_bps, latency_s):
         paper.on_tick(names[slot], kind, now_ns)
         if engine.channels["x"].strategy.trigger.count > len(edges_bps):
             edges_bps.append(engine.signal("x").values["edge_bps"])
-    print(
-        f"\n{legs}, {fee_bps} bps, {latency_s} s: mean edge {sum(edges_bps) / max(len(edges_bps), 1):.2f} bps"
-    )
+    mean_bps = sum(edges_bps) / max(len(edges_bps), 1)
+    print(f"\n{legs}, {fee_bps} bps, {latency_s} s: mean edge {mean_bps:.2f} bps")
     for result in paper.results():
         print(f"  {result.label}: {result.profit:.2f} in {result.figures['Round trips']:.0f}")
         assert result.fees == pytest.approx(result.trades * 1000 * fee_bps * 1e-4, rel=0.02)
