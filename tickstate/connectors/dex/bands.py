@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tickstate.ticks import Band
 
 Q96 = 2**96
-TICK_RATIO = 1.0001
+TICK_RATIO, LAST_TICK = 1.0001, 887_272
 
 
 def root_price_at(tick: float) -> float:

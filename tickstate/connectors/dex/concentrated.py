@@ -4,14 +4,13 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tickstate.connectors.dex.bands import Q96, Scale, root_price_at
+from tickstate.connectors.dex.bands import LAST_TICK, Q96, Scale, root_price_at
 from tickstate.connectors.dex.pool import Book, Pool
 from tickstate.connectors.dex.rpc import Asking, Head, PoolError, signed, words
 from tickstate.connectors.dex.settings import PoolSettings
 from tickstate.ticks import Band
 
 MILLIONTH = 1e-6
-_LAST_TICK = 887_272
 _WORD_BITS = 256
 # Each step may cost a request. What lies beyond them counts as no liquidity.
 _MOST_STEPS = 48
@@ -77,11 +76,11 @@ class ConcentratedPool(Pool):
         root, tick, liquidity = slot.sqrt_price_x96 / Q96, slot.tick, slot.liquidity
         for _ in range(_MOST_STEPS):
             bound, is_position_end = yield from self._next_bound(head, tick, is_rising)
-            bound_root = root_price_at(max(-_LAST_TICK, min(bound, _LAST_TICK)))
+            bound_root = root_price_at(max(-LAST_TICK, min(bound, LAST_TICK)))
             if liquidity > 0 and (bound_root > root if is_rising else bound_root < root):
                 bands.append(scale.band(liquidity, root, bound_root))
                 wanted -= bands[-1].size
-            if wanted <= 0.0 or abs(bound) >= _LAST_TICK:
+            if wanted <= 0.0 or abs(bound) >= LAST_TICK:
                 break
             if is_position_end:
                 if bound not in self._nets:

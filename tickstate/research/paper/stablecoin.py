@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import cast
 
 from tickstate.engine import Engine
+from tickstate.errors import SettingsError
 from tickstate.estimators.time_weighted_moments import TimeWeightedMoments
 from tickstate.research.paper.base import EquityCurve, Paper, PaperResult
 from tickstate.signals import Inventory
@@ -105,7 +106,9 @@ class StablecoinPaper(Paper):
         markets = self._markets
         if instrument != markets.own.name or kind == NOTICE or now_ns == self._last_ns:
             return
-        if markets.mistake() or not all(leg.is_fresh(now_ns) for leg in markets.traded):
+        if mistake := markets.mistake():
+            raise SettingsError(f"strategies.{self.name}: {mistake}")
+        if not all(leg.is_fresh(now_ns) for leg in markets.traded):
             return
         if self._last_ns:
             self._moments.update(self._gap_bps, (now_ns - self._last_ns) / SECOND_NS)
