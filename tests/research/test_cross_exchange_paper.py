@@ -74,6 +74,22 @@ def test_a_halt_closes_the_position_at_a_loss():
     assert (ours.profit < -0.2, ours.figures["Open at the end"]) == (True, 0)
 
 
+def test_where_the_model_is_true_the_edge_is_what_a_trade_pays():
+    pair = Pair(size=1.0, step_s=0.1, tail_probability=0.2)
+    pair.shock_bps *= 8.0
+    paper, edges_bps = on_paper(pair), []
+    before, seen = paper.results()[0], pair["triggers"]
+    for _ in range(60_000):
+        was_flat = not pair.strategy.holding()
+        if pair.run(0.1).strategy.trigger.count > seen and was_flat:
+            edges_bps.append(pair["edge_bps"])
+        seen = pair.strategy.trigger.count
+    paid_bps = (paper.results()[0].profit - before.profit) * 100 / len(edges_bps)
+    assert len(edges_bps) > 100
+    # The exit overshoots the basis by part of a step, in the trader's favour.
+    assert -0.5 < paid_bps - sum(edges_bps) / len(edges_bps) < 2.0
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("fee_bps", "latency_s"), [(5, 0.1), (0.5, 0.1), (0.5, 1), (0, 0.1), (0, 1)]

@@ -62,8 +62,7 @@ class Pair:
         return self
 
     def restart(self, downtime_s):
-        saved = self.strategy.save()
+        saved = self.engine.checkpoint("x")
         self.engine, self.now_ns = Engine(self.table), self.now_ns + downtime_s * SECOND
-        self.strategy.restore(saved)
-        self.strategy.on_restart(downtime_s, self.now_ns)
+        assert self.engine.restore(saved, self.now_ns) == []
         return self

@@ -192,7 +192,7 @@ def test_a_lasting_shift_halts_through_a_restart_until_resumed():
     assert "stopped reverting" in pair.signal.reason
     assert pair["reduce"] == "buy_a_sell_b"
     assert pair.restart(5).run(100).signal.status == "halted"
-    pair.strategy.on_resume(pair.now_ns)
+    pair.engine.resume("x", pair.now_ns)
     assert (pair.run(300).signal.status, pair["action"]) == ("live", "none")
     assert pair["basis_bps"] == pytest.approx(pair.basis_bps, abs=1.0)
 
