@@ -1,0 +1,193 @@
+"""When a feed is believed: its pace, its lag, and prices that come out of nowhere."""
+
+import csv
+import gzip
+import itertools
+
+import numpy as np
+import pytest
+
+from tests.support import SECOND, T0, data_file
+from tickstate import Engine
+from tickstate.compiled import interpreted
+from tickstate.connectors.files import open_recording
+from tickstate.research.replay import Replay
+from tickstate.settings import parse_settings
+from tickstate.signals import Value
+from tickstate.ticks import BUY
+
+A, DAY = "binance:BTC/USDT", 86400
+
+
+class Stream:
+    """One instrument's way into an engine, in seconds."""
+
+    def __init__(self, name=A):
+        self.name, self.engine, self.t = name, Engine({"watch": [name]}, repeats=False), 0.0
+        self._sink, self._sizes = self.engine.sink(), itertools.count(1.0)
+        self.feed = self.engine.markets[name].feed
+
+    def wait(self, seconds):
+        self.t += seconds
+        self.engine.advance(T0 + round(self.t * SECOND))
+        return self.engine.signal(self.name)
+
+    def quote(self, price=100.0, after_s=0.02, lag_s=None):
+        self.wait(after_s)
+        numbers = price - 0.01, price + 0.01, next(self._sizes), 1.0
+        self._sink.quote(0, self.engine.now_ns, *numbers, self._venue_ms(lag_s))
+        return self.wait(0)
+
+    def trade(self, price=100.0, after_s=0.02, lag_s=None):
+        self.wait(after_s)
+        self._sink.trade(0, self.engine.now_ns, price, 1.0, BUY, self._venue_ms(lag_s))
+        return self.wait(0)
+
+    def flow(self, count, **options):
+        return [self.quote(**options).status for _ in range(count)]
+
+    def _venue_ms(self, lag_s):
+        return 0 if lag_s is None else self.engine.now_ns // 10**6 - round(lag_s * 1000)
+
+
+@pytest.fixture(params=["compiled", "interpreted"])
+def stream(request):
+    if request.param == "compiled":
+        yield Stream()
+    else:
+        with interpreted():
+            yield Stream()
+
+
+def test_a_busy_stream_is_stale_within_2_s_however_many_outages_it_has_had(stream):
+    for outage_s in (5, 60, 3, 3600, 10):
+        assert set(stream.flow(60)) == {"live"}
+        assert stream.wait(2).reason == f"{A}: no data for 2.0 s"
+        stream.wait(outage_s)
+
+
+@pytest.mark.parametrize("gap_s", [1, 12, 60, 3600, DAY, 7 * DAY])
+@pytest.mark.parametrize("name", [A, "series:x"])
+def test_a_slow_stream_is_believed_from_its_second_tick_and_its_end_is_noticed(name, gap_s):
+    stream = Stream(name)
+    for tick in range(40):
+        assert stream.wait(gap_s).status == "live" or tick < 2
+        if name == A:
+            stream.trade(after_s=0)
+        else:
+            stream.engine.send(name, stream.engine.now_ns, Value(value=-1.0))
+    assert stream.wait(5.01 * gap_s).status == "stale"
+
+
+def test_daily_bars_are_let_through_their_first_long_weekend():
+    stream = Stream()
+    stream.flow(2, after_s=DAY)
+    assert stream.wait(4 * DAY).status == "live"
+
+
+def test_a_stream_that_slows_down_is_followed_and_so_is_one_that_speeds_up(stream):
+    stream.flow(600)
+    stream.flow(3, after_s=60)
+    assert stream.wait(60).status == "live"
+    stream.flow(1200)
+    assert stream.wait(2).status == "stale"
+
+
+def test_silent_trades_beside_flowing_quotes_are_noticed(stream):
+    for _ in range(100):
+        stream.quote(), stream.trade()
+    stream.wait(30)
+    assert set(stream.flow(50)) == {"live"}, "trades were not due while the whole feed was out"
+    stream.trade()
+    assert stream.flow(100)[-1] == "stale"
+    assert stream.wait(0).reason == f"{A}: no trades for 2.0 s while quotes flow"
+    assert stream.trade().status == "live"
+    assert stream.flow(301, after_s=1.0)[-3:] == ["stale", "live", "live"]
+
+
+@pytest.mark.parametrize("kind", ["quote", "trade"])
+@pytest.mark.parametrize("price", [90.0, 110.0])
+def test_a_lone_print_is_dropped_and_counted_and_a_jump_is_followed(stream, kind, price):
+    stream.flow(100)
+    learned = stream.engine.markets[A].volatility.save()
+    doubted = getattr(stream, kind)(price, after_s=1.2)
+    assert (doubted.status, doubted.values["mid"]) == ("stale", 100.0)
+    assert f"the price {price:g} is far from the last" in doubted.reason
+    assert stream.engine.markets[A].volatility.save() == learned
+    assert (stream.quote().status, stream.feed.rejected()["outlier"]) == ("live", 1)
+    getattr(stream, kind)(price)
+    followed = stream.quote(price)
+    assert (followed.status, followed.values["mid"]) == ("live", price)
+    stream.flow(5, price=price)
+    assert stream.quote(100.0).status == "stale", "a true jump leaves the guard up"
+
+
+def test_a_quote_from_before_a_jump_in_the_trades_is_not_live(stream):
+    stream.flow(100)
+    assert [stream.trade(110.0).status for _ in range(3)] == ["stale"] * 3
+    assert stream.quote(110.0).status == "live"
+
+
+@pytest.mark.parametrize(("name", "gap_s"), [("pool:p", 1), ("series:x", 1), (A, 60)])
+def test_pools_series_and_bars_are_not_filtered(name, gap_s):
+    stream = Stream(name)
+    stream.flow(100, after_s=gap_s)
+    assert stream.quote(50.0, after_s=gap_s).values["mid"] == 50.0
+
+
+@pytest.mark.parametrize("offset_s", [-3600, -1.3, 0.05, 3600])
+def test_late_data_is_not_live_and_a_clocks_offset_is_no_lag(stream, offset_s):
+    assert set(stream.flow(100, lag_s=offset_s)) == {"live"}
+    stream.quote(lag_s=offset_s - 500)
+    assert set(stream.flow(10, lag_s=offset_s + 1)) == {"live"}, "after one wrong stamp"
+    assert set(stream.flow(300, after_s=1.0, lag_s=offset_s + 3)) == {"stale"}
+    assert stream.wait(0).reason == f"{A}: the data arrives 3.0 s late"
+    assert stream.quote(lag_s=offset_s).status == "live"
+
+
+def test_quotes_without_a_time_are_as_late_as_the_trades(stream):
+    for _ in range(20):
+        stream.quote(), stream.trade(lag_s=0.1)
+    assert stream.trade(lag_s=4).status == "stale"
+    assert set(stream.flow(50)) == {"stale"}
+    stream.trade(lag_s=0.1)
+    assert stream.quote().status == "live"
+
+
+def test_a_slow_drift_of_the_clocks_is_never_lag():
+    stream = Stream()
+    for minute in range(3000):
+        assert stream.quote(after_s=60, lag_s=minute * 60 * 500e-6).status == "live"
+
+
+@pytest.mark.parametrize(
+    ("name", "most_stale"),
+    [("binance_spot_nexousdt_20240724", 0.001), ("binance_spot_btcusdt_20240809", 0.0)],
+)
+def test_a_healthy_recorded_market_is_hardly_ever_stale(name, most_stale):
+    instrument = f"binance:{name.split('_')[2][:-4]}/USDT"
+    replay = Replay(
+        parse_settings({}), [open_recording(data_file(f"ws/{name}.txt.gz"), instrument)]
+    )
+    [summary] = replay.run()
+    assert summary.seconds_in["stale"] <= most_stale * sum(summary.seconds_in.values())
+    assert replay.engine.markets[summary.last.name].feed.outliers == 0
+
+
+def test_no_trade_of_a_real_pump_is_dropped():
+    paths = sorted(data_file("trades/binance_spot_pumps").iterdir())
+    for path in paths:
+        stream = Stream()
+        with gzip.open(path, "rt") as file:
+            rows = [(int(row["timestamp"]), float(row["price"])) for row in csv.DictReader(file)]
+        for time_ms, price in rows:
+            stream.feed.take_trade(time_ms * 10**6, price, 1.0, BUY, 0)
+        assert stream.feed.trades == len(rows), path.name
+    assert len(paths) == 8
+
+
+def test_a_wild_random_walk_loses_almost_no_tick():
+    stream, rng = Stream(), np.random.default_rng(1)
+    for price in 100 * np.exp(np.cumsum(0.01 * rng.standard_t(3, 3000))):
+        stream.quote(price + 1)
+    assert stream.feed.outliers <= 6
