@@ -25,7 +25,6 @@ class Chain:
         # The block of each log taken, by its transaction and its place there. Unlike a block's
         # hash these last through a reorg, after which the transaction is usually mined again.
         self._taken: dict[tuple[str, int], int] = {}
-        self._range_blocks = MOST_BACKFILL_BLOCKS
 
     def has(self, head: Head) -> bool:
         return self._hashes.get(head.number) == head.hash
@@ -60,17 +59,17 @@ class Chain:
 
     def _backfill(self, first: int, last: int) -> Asking[list[Log]]:
         logs: list[Log] = []
+        span = last - first + 1
         while first <= last:
-            end = min(first + self._range_blocks - 1, last)
+            end = min(first + span - 1, last)
             try:
                 logs += yield from get_logs(self._filter, fromBlock=hex(first), toBlock=hex(end))
                 first = end + 1
             except RpcError:
                 # Providers word their caps in many ways, so any refusal halves the range.
                 if end == first:
-                    self._range_blocks = MOST_BACKFILL_BLOCKS
                     raise
-                self._range_blocks = (end - first + 2) // 2
+                span = (end - first + 2) // 2
         return logs
 
     def take(self, head: Head, fork: int | None, logs: list[Log]) -> list[bool]:

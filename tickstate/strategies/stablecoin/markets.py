@@ -52,7 +52,7 @@ class Markets:
             if leg.price > 0.0 and math.isnan(leg.fee(BUY)):
                 return f'the fee is not known; set taker_fee_bps under [instruments."{leg.name}"]'
         own, other = self.own.symbols, self.hedge and self.hedge.symbols
-        if self.hedge and own and other and own != other:
+        if self.hedge and own and other and not all(map(_is_same_coin, own, other)):
             return (
                 f"{self.hedge.name} is {'/'.join(other)} but {self.own.name} is {'/'.join(own)}; "
                 "a second leg must be the same pair, which a pool's `pair` can turn round"
@@ -102,3 +102,8 @@ class Markets:
             crossing += (buy_price - sell_price) / leg.price
             gas += 2.0 * leg.gas / (size * leg.price)
         return Costs(size, buy_price, sell_price, gas / BPS, (crossing + gas) / BPS)
+
+
+def _is_same_coin(one: str, other: str) -> bool:
+    """A bridged token adds to its coin's name, as in USDC.E and USDT0."""
+    return one.startswith(other) or other.startswith(one)
