@@ -35,7 +35,9 @@ def data_file(name):
 
 
 def program(name):
-    path = shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
+    """A system program, or one that `.ci/setup` has put in `.tools`."""
+    folders = [*map(str, ROOT.glob(".tools/compose/bin")), os.environ["PATH"], "/usr/sbin"]
+    path = shutil.which(name, path=os.pathsep.join(folders))
     if not path:
         unavailable(f"{name} is not installed")
     return path
