@@ -1,14 +1,15 @@
 """What every recorded file is to a replay."""
 
-import gzip
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, cast
 
 import numpy as np
 
+from tickstate.connectors.files.archives import open_bytes
 from tickstate.ticks import NOTICE, QUOTE, TRADE, Notice, TickBatch
+
+__all__ = ["BATCH_ROWS", "BatchSink", "Recording", "SlotOf", "open_bytes"]
 
 SlotOf = Callable[[str], int]
 BATCH_ROWS = 65_536
@@ -30,11 +31,7 @@ class Recording(ABC):
 
     @abstractmethod
     def batches(self, slot_of: SlotOf) -> Iterator[TickBatch]:
-        """The ticks in order of time."""
-
-
-def open_bytes(path: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path)) if path.suffix == ".gz" else path.open("rb")
+        """The ticks in order of time, from the start at each call."""
 
 
 class BatchSink:
