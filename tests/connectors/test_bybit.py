@@ -12,7 +12,8 @@ NAME = "bybit:BTC/USDT"
 
 @pytest.fixture
 def session():
-    session = MARKETS[0].sessions([Listing(Details(NAME), "BTCUSDT")], RecordingSink())[0]
+    [session] = MARKETS[0].sessions(RecordingSink())
+    session.follow([Listing(Details(NAME), "BTCUSDT")], {NAME})
     session.open(0)
     return session
 
@@ -46,20 +47,22 @@ def test_a_gap_stops_quotes_until_the_next_snapshot(session):
     receive(session, book("delta", 11, [["9", "0"]]))
     receive(session, book("delta", 13, [["10", "1"]]))
     receive(session, book("delta", 14, [["10", "2"]]))
+    session.expire(SECOND)
     receive(session, book("snapshot", 1, [["7", "1"]], [["12", "1"]]))
     assert [quote[1:3] for quote in session.sink.quotes] == [(9, 11), (8, 11), (7, 12)]
     assert [request["op"] for request in sent(session)] == ["unsubscribe", "subscribe"]
 
 
-def test_the_topics_of_a_refused_request_are_asked_for_one_by_one(session):
+def test_the_topics_of_a_refused_request_are_asked_for_in_halves(session):
     [request] = sent(session)
     receive(session, {"op": "subscribe", "success": False, "req_id": request["req_id"]})
-    assert [r["args"] for r in sent(session)] == [[topic] for topic in request["args"]]
+    assert [r["args"] for r in sent(session)] == [request["args"][:1], request["args"][1:]]
 
 
 def test_it_pings_every_20_s_and_expects_an_answer(session):
     sent(session)
-    assert session.deadline_ns == 20 * SECOND
+    session.expire(19 * SECOND)
+    assert sent(session) == []
     session.expire(20 * SECOND)
     receive(session, {"op": "ping", "success": True, "ret_msg": "pong"})
     session.expire(40 * SECOND)

@@ -2,26 +2,29 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
-from collections.abc import Callable
+import math
+import ssl
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-import picows
-
+from tickstate.connectors.handover import Handover
+from tickstate.connectors.link import MOST_FRAME_BYTES, Clock, Link
+from tickstate.connectors.network import retry_after_s
 from tickstate.connectors.pacing import Gate, backoff_s
-from tickstate.connectors.protocol import Session, VenueError
+from tickstate.connectors.protocol import Frame, Session, VenueError
 from tickstate.ticks import SECOND_NS
 
-Clock = Callable[[], int]
+__all__ = ["LONGEST_BACKOFF_S", "MOST_FRAME_BYTES", "Clock", "Endpoint", "Tap", "drive"]
+
 # Sees each frame with its URL and receipt time, before the session does.
 Tap = Callable[[str, int, bytes], None]
 
-MOST_FRAME_BYTES = 16 * 2**20
-_CONNECT_TIMEOUT_S = 10.0
-_PING_AFTER_NS = 10 * SECOND_NS
-_STEADY_NS = 30 * SECOND_NS
-_TEXT, _CLOSE = picows.WSMsgType.TEXT, picows.WSMsgType.CLOSE
-_DATA = (_TEXT, picows.WSMsgType.BINARY, picows.WSMsgType.CONTINUATION)
+# Short, so that a venue that is back is found within seconds. The gate keeps to its limits.
+LONGEST_BACKOFF_S = 3.0
+_STEADY_NS = 10 * SECOND_NS
+_LONGEST_SLEEP_S = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -37,143 +40,167 @@ class Endpoint:
     refusal: Callable[[int, float], VenueError]
     tap: Tap | None = None
     reconnects: int = 0
+    unreadable_frames: int = 0
+    # Gets a REST path of the given weight, for sessions that have `fetches`.
+    fetch: Callable[[str, int], Awaitable[bytes]] | None = None
+
+    def tls_for(self, url: str) -> ssl.SSLContext | None:
+        """Verifies the certificate and the host's name against the system's authorities."""
+        return self._tls if url.startswith(("wss:", "https:")) else None
+
+    @functools.cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
 
 
 async def drive(session: Session, endpoint: Endpoint) -> None:
     """Run until cancelled."""
-    delays_s, last_reason = backoff_s(), ""
+    delays_s, last_reason = backoff_s(longest_s=LONGEST_BACKOFF_S), ""
     while True:
+        if endpoint.gate.ban.left_s:
+            _report_down(session, endpoint, endpoint.gate.ban.reason or last_reason)
         await endpoint.gate.wait()
         dialled_ns = endpoint.clock()
         try:
-            await _converse(session, endpoint)
-        except (VenueError, OSError, picows.WSError) as error:
-            failure = _explain(error, endpoint)
+            await _Conversation(session, endpoint).run()
+        except Exception as error:
+            reason = _note_failure(error, endpoint)
         if endpoint.clock() - dialled_ns > _STEADY_NS:
-            delays_s, last_reason = backoff_s(), ""
-        if str(failure) != last_reason:
-            log.warning("%s: %s; reconnecting", endpoint.label, failure)
-        last_reason = str(failure)
+            delays_s, last_reason = backoff_s(longest_s=LONGEST_BACKOFF_S), ""
+        if reason != last_reason:
+            log.warning("%s: %s; reconnecting", endpoint.label, reason)
+        last_reason = reason
         endpoint.reconnects += 1
-        session.report_down(endpoint.clock(), last_reason)
-        session.sink.flush()
-        endpoint.gate.shut(failure.wait_s)
+        _report_down(session, endpoint, reason)
         await asyncio.sleep(next(delays_s))
 
 
-def retry_after_s(header: str | None) -> float:
-    return float(header) if header and header.isdecimal() else 0.0
+def _report_down(session: Session, endpoint: Endpoint, reason: str) -> None:
+    session.report_down(endpoint.clock(), reason)
+    session.sink.flush()
 
 
-def _explain(error: Exception, endpoint: Endpoint) -> VenueError:
-    if isinstance(error, VenueError):
-        return error
+def _note_failure(error: Exception, endpoint: Endpoint) -> str:
+    """Settle it with the gate, and give the reason."""
     if response := getattr(error, "response", None):
         wait_s = retry_after_s(response.headers.get("Retry-After"))
-        return endpoint.refusal(int(response.status), wait_s)
-    return VenueError(f"cannot connect: {str(error) or 'timed out'}")
+        error = endpoint.refusal(int(response.status), wait_s)
+    if isinstance(error, VenueError):
+        endpoint.gate.shut(error.wait_s, str(error))
+        return str(error)
+    if isinstance(error, OSError) and not isinstance(error, ssl.SSLError | ConnectionResetError):
+        endpoint.gate.refund()
+    return f"cannot connect: {str(error) or 'timed out'}"
 
 
-async def _converse(session: Session, endpoint: Endpoint) -> None:
-    """One connection. It ends by raising the reason."""
-    url = endpoint.url.rstrip("/") + session.path
-    listener = _Listener(session, endpoint, url)
-    async with asyncio.timeout(_CONNECT_TIMEOUT_S):
-        transport, _ = await picows.ws_connect(
-            lambda: listener,
-            url,
-            # Its own pings and pongs would hide the last frame of a read from the listener.
-            enable_auto_pong=False,
-            max_frame_size=MOST_FRAME_BYTES,
-            max_redirects=0,
-        )
-    pinged_ns = 0
-    try:
-        while listener.failure is None:
-            listener.attention.clear()
-            now_ns = endpoint.clock()
-            if now_ns >= session.deadline_ns:
-                session.expire(now_ns)
-                session.sink.flush()
-            if now_ns - listener.heard_ns > _PING_AFTER_NS:
-                if pinged_ns <= listener.heard_ns:
-                    transport.send_ping()
-                    pinged_ns = now_ns
-                elif now_ns - pinged_ns > _PING_AFTER_NS:
-                    raise VenueError("the connection is silent and does not answer pings")
-            if session.outgoing:
-                transport.send(_TEXT, session.outgoing.popleft())
-                await asyncio.sleep(session.send_interval_s)
-                continue
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(min((session.deadline_ns - now_ns) / SECOND_NS, 1.0)):
-                    await listener.attention.wait()
-        raise listener.failure
-    finally:
-        transport.send_close(picows.WSCloseCode.OK)
-        transport.disconnect(graceful=False)
+class _Conversation:
+    """A session from one `open` until the failure that ends it."""
 
+    def __init__(self, session: Session, endpoint: Endpoint) -> None:
+        self._session, self._endpoint = session, endpoint
+        self._url = endpoint.url.rstrip("/") + session.path
+        self._deliver = self._tap_and_receive if endpoint.tap else session.receive
+        self._link = Link(session, endpoint.clock, self._deliver, session.open)
+        self._fetching: asyncio.Task[None] | None = None
+        self._renew_at_ns = math.inf
+        self._checked_ns = endpoint.clock()
+        self._silent_s, self._has_pinged = 0.0, False
 
-class _Listener(picows.WSListener):
-    def __init__(self, session: Session, endpoint: Endpoint, url: str) -> None:
-        self.failure: VenueError | None = None
-        self.attention = asyncio.Event()
-        self._session, self._endpoint, self._url = session, endpoint, url
-        self._receive = self._tap_and_receive if endpoint.tap else session.receive
-        self.heard_ns = endpoint.clock()
-        self._now_ns = 0
-        self._deadline_ns = 0
-        self._fragments = bytearray()
-
-    def on_ws_connected(self, transport: picows.WSTransport) -> None:
-        self._session.open(self._endpoint.clock())
-
-    def on_ws_frame(self, transport: picows.WSTransport, frame: picows.WSFrame) -> None:
-        # Frames of one read arrived together, so they share a time and one round of signals.
-        now_ns = self._now_ns
-        if not now_ns:
-            now_ns = self._now_ns = self._endpoint.clock()
+    async def run(self) -> None:
+        """It ends by raising the reason."""
+        session, endpoint = self._session, self._endpoint
+        session.is_ending = False
+        session.fetches.clear()
         try:
-            if frame.msg_type is _TEXT and frame.fin:
-                self._receive(frame.get_payload_as_bytes(), now_ns)
-            else:
-                self._on_rare_frame(transport, frame, now_ns)
-        except VenueError as error:
-            self._fail(error)
-        if frame.last_in_buffer:
-            self._end_read()
+            await self._link.dial(self._url, endpoint.tls_for(self._url))
+            self._renew_at_ns = endpoint.clock() + session.lifetime_s * SECOND_NS
+            while self._link.failure is None:
+                await self._tend(self._link)
+            raise self._link.failure
+        finally:
+            self._link.close()
+            self._collect_counts()
+            if self._fetching:
+                self._fetching.cancel()
 
-    def on_ws_disconnected(self, transport: picows.WSTransport) -> None:
-        self._fail(VenueError("the connection was lost"))
+    async def _tend(self, link: Link) -> None:
+        """Do what is due, or wait for something to be."""
+        session, now_ns = self._session, self._endpoint.clock()
+        link.attention.clear()
+        self._collect_counts()
+        if now_ns >= session.deadline_ns:
+            session.expire(now_ns)
+            session.sink.flush()
+        if session.fetches and (self._fetching is None or self._fetching.done()):
+            self._fetching = asyncio.create_task(self._fetch())
+        if session.is_ending:
+            session.is_ending, self._renew_at_ns = False, now_ns
+        if self._needs_ping(now_ns):
+            link.transport.send_ping()
+            await asyncio.sleep(session.send_interval_s)
+        elif now_ns >= self._renew_at_ns and not self._endpoint.gate.ban.left_s:
+            await self._renew()
+        elif session.outgoing:
+            link.send(session.outgoing.popleft())
+            await asyncio.sleep(session.send_interval_s)
+        else:
+            wait_s = min((session.deadline_ns - now_ns) / SECOND_NS, _LONGEST_SLEEP_S)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(link.attention.wait(), max(wait_s, 0.001))
 
-    def _end_read(self) -> None:
-        session, self.heard_ns, self._now_ns = self._session, self._now_ns, 0
-        session.sink.flush()
-        if session.outgoing or session.deadline_ns != self._deadline_ns:
-            self._deadline_ns = session.deadline_ns
-            self.attention.set()
+    def _needs_ping(self, now_ns: int) -> bool:
+        """Raises if the last ping has had its time."""
+        since_ns = max(self._checked_ns, self._link.heard_ns)
+        if self._link.heard_ns >= self._checked_ns:
+            self._silent_s, self._has_pinged = 0.0, False
+        # A stall of this process is not the socket's silence.
+        self._silent_s += min((now_ns - since_ns) / SECOND_NS, _LONGEST_SLEEP_S)
+        self._checked_ns = now_ns
+        if self._has_pinged and self._silent_s >= self._session.pong_within_s:
+            raise VenueError("the connection is silent and does not answer pings")
+        if self._has_pinged or self._silent_s < self._session.ping_after_s:
+            return False
+        self._silent_s, self._has_pinged = 0.0, True
+        return True
 
-    def _on_rare_frame(
-        self, transport: picows.WSTransport, frame: picows.WSFrame, now_ns: int
-    ) -> None:
-        if frame.msg_type is picows.WSMsgType.PING:
-            transport.send_pong(frame.get_payload_as_bytes())
-        if frame.msg_type is _CLOSE:
-            raise VenueError(f"the venue closed the connection ({frame.get_close_code().name})")
-        if frame.msg_type in _DATA:
-            self._fragments += frame.get_payload_as_memoryview()
-            if len(self._fragments) > MOST_FRAME_BYTES:
-                self._fragments.clear()
-                raise VenueError(f"a message of more than {MOST_FRAME_BYTES} bytes")
-            if frame.fin:
-                message, self._fragments = bytes(self._fragments), bytearray()
-                self._receive(message, now_ns)
+    async def _renew(self) -> None:
+        session, endpoint = self._session, self._endpoint
+        await endpoint.gate.wait()
+        handover = Handover(session, endpoint.clock, self._deliver)
+        try:
+            self._link = await handover.run(self._link, self._url, endpoint.tls_for(self._url))
+        except Exception as error:
+            reason = _note_failure(error, endpoint)
+            log.warning("%s: no second socket yet: %s", endpoint.label, reason)
+            self._renew_at_ns = endpoint.clock() + LONGEST_BACKOFF_S * SECOND_NS
+        else:
+            session.is_ending = False
+            self._renew_at_ns = endpoint.clock() + session.lifetime_s * SECOND_NS
 
-    def _tap_and_receive(self, frame: bytes | memoryview, now_ns: int) -> None:
+    async def _fetch(self) -> None:
+        """One attempt at each. The session asks again for what it still lacks."""
+        session, endpoint = self._session, self._endpoint
+        while session.fetches and endpoint.fetch:
+            path, weight = next(iter(session.fetches.items()))
+            try:
+                body = await endpoint.fetch(path, weight)
+            except VenueError as error:
+                log.warning("%s: cannot get %s: %s", endpoint.label, path, error)
+                continue
+            finally:
+                session.fetches.pop(path, None)
+            try:
+                if frame := session.frame_of_reply(path, body):
+                    self._deliver(frame, endpoint.clock())
+                    session.sink.flush()
+            except Exception as error:
+                self._link.fail(error)
+
+    def _collect_counts(self) -> None:
+        self._endpoint.unreadable_frames += self._session.unreadable
+        self._session.unreadable = 0
+
+    def _tap_and_receive(self, frame: Frame, now_ns: int) -> None:
         if self._endpoint.tap:
             self._endpoint.tap(self._url, now_ns, bytes(frame))
         self._session.receive(frame, now_ns)
-
-    def _fail(self, error: VenueError) -> None:
-        self.failure = self.failure or error
-        self.attention.set()

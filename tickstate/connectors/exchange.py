@@ -1,132 +1,170 @@
-"""Follows a venue's instrument list, and streams each wanted instrument once it trades."""
+"""Follows a venue's instrument list, and streams each wanted instrument while it trades."""
 
 import asyncio
 import contextlib
-import difflib
-import logging
-from collections.abc import Sequence
+import math
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 import aiohttp
-from yarl import URL
 
-from tickstate.connectors.driver import Clock, Endpoint, Tap, drive, retry_after_s
-from tickstate.connectors.pacing import Gate, backoff_s
-from tickstate.connectors.protocol import Listing, Venue, VenueError
-from tickstate.ticks import FeedStatus, Notice, Sink
+from tickstate.connectors.driver import LONGEST_BACKOFF_S, Clock, Endpoint, Tap, drive
+from tickstate.connectors.network import Rest
+from tickstate.connectors.pacing import Ban, Gate, backoff_s
+from tickstate.connectors.protocol import Listing, MarketSession, Venue, VenueError
+from tickstate.connectors.roster import Roster
+from tickstate.connectors.tagged import UNREADABLE
+from tickstate.ticks import MILLISECOND_NS, Instrument, Sink
 
-_REST_TIMEOUT_S = 20.0
-_LIST_EVERY_S = 60.0
-_LIST_WHILE_WAITING_EVERY_S = 3.0
+# The rest of a venue's REST budget is left to a bot on the same address.
+_SHARE_OF_REST = 0.6
+_SOON_S, _ROUTINE_S, _WHOLE_LIST_S = 3.0, 30.0, 900.0
+# Beyond this many questions about single symbols, the whole list is cheaper.
+_MOST_SINGLE_QUESTIONS = 4
+# Where only the whole list can be had, a change is expected for this long after the last one.
+_EAGER_S = 600.0
 
-log = logging.getLogger(__name__)
+
+@dataclass
+class _Shard:
+    """The sockets of a group of instruments."""
+
+    sessions: list[MarketSession]
+    tasks: list[asyncio.Task[None]]
+    instruments: list[str] = field(default_factory=list)
 
 
 class ExchangeConnector:
     def __init__(
-        self,
-        venue: Venue,
-        instruments: Sequence[str],
-        sink: Sink,
-        clock: Clock,
-        tap: Tap | None = None,
+        self, venue: Venue, sink: Sink, clock: Clock, tap: Tap | None = None, ban: Ban | None = None
     ) -> None:
-        self._venue, self._instruments, self._sink, self._clock = venue, instruments, sink, clock
-        gate = Gate(venue.connects_per_5_min, 300.0)
+        self._venue, self._sink, self._clock = venue, sink, clock
+        gate = Gate(venue.connects_per_5_min, 300.0, ban)
+        self._rest_gate = Gate(round(_SHARE_OF_REST * venue.rest_weight_per_min), 60.0, gate.ban)
         label = f"{venue.name} {venue.market}"
         self.endpoint = Endpoint(label, venue.ws_url, clock, gate, venue.refusal, tap)
-        self._streaming: set[str] = set()
-        self._told: dict[tuple[str, type], Notice] = {}
+        self._roster = Roster(sink, clock)
+        self._shards: list[_Shard] = []
+        # By instrument, when its entry was last read and when its status last changed.
+        self._read_at: dict[str, float] = {}
+        self._changed_at: dict[str, float] = {}
+        self._whole_list_at = -math.inf
+        self._silent: set[str] = set()
         self._changed = asyncio.Event()
 
-    def follow(self, instruments: Sequence[str]) -> None:
-        """Stream these from now on."""
-        if instruments != self._instruments:
-            self._instruments = instruments
-            self._told = {key: told for key, told in self._told.items() if key[0] in instruments}
-            self._changed.set()
+    def follow(self, instruments: Sequence[str], with_depth: Collection[str] = ()) -> None:
+        """Stream these from now on. Those that stay miss no tick."""
+        self._roster.follow(instruments, with_depth)
+        self._read_at = {name: self._read_at.get(name, -math.inf) for name in instruments}
+        self._changed_at = {name: self._changed_at.get(name, 0.0) for name in instruments}
+        self._update_shards()
+        self._changed.set()
 
     async def run(self) -> None:
         """Run until cancelled."""
-        timeout = aiohttp.ClientTimeout(total=_REST_TIMEOUT_S)
-        async with aiohttp.ClientSession(timeout=timeout) as http, asyncio.TaskGroup() as sockets:
+        venue, endpoint, delays_s = self._venue, self.endpoint, None
+        async with aiohttp.ClientSession() as http, asyncio.TaskGroup() as sockets:
+            tls = endpoint.tls_for(venue.rest_url)
+            rest = Rest(http, venue.rest_url, self._rest_gate, venue.refusal, tls)
+            endpoint.fetch = rest.get
             while True:
-                listings = await self._list_patiently(http)
-                for session in self._venue.sessions(self._take(listings), self._sink):
-                    sockets.create_task(drive(session, self.endpoint))
-                self._sink.flush()
                 self._changed.clear()
-                is_waiting = not self._streaming.issuperset(self._instruments)
+                try:
+                    await self._read_what_is_due(rest, sockets)
+                    delays_s, wait_s = None, 0.5
+                except VenueError as error:
+                    self._report(str(error))
+                    endpoint.gate.shut(error.wait_s, str(error))
+                    delays_s = delays_s or backoff_s(1.0, LONGEST_BACKOFF_S)
+                    wait_s = next(delays_s)
                 with contextlib.suppress(TimeoutError):
-                    wait_s = _LIST_WHILE_WAITING_EVERY_S if is_waiting else _LIST_EVERY_S
                     await asyncio.wait_for(self._changed.wait(), wait_s)
 
-    def _take(self, listings: list[Listing]) -> list[Listing]:
-        """Pass on what has changed, and give the listings that need a stream now."""
-        by_name, starting = {listing.instrument.upper(): listing for listing in listings}, []
-        for instrument in self._instruments:
-            listing = by_name.get(instrument.upper())
-            if listing:
-                self._tell(listing.details)
-            if listing and listing.state == "trading":
-                self._tell(FeedStatus(instrument, "open"))
-                starting += [listing] if instrument not in self._streaming else []
-            elif listing and listing.state == "halted":
-                self._tell(
-                    FeedStatus(instrument, "halted", f"the venue says {listing.venue_status}")
-                )
-            elif listing:
-                self._tell(FeedStatus(instrument, "down", "listed, but not trading yet"))
-            elif instrument in self._streaming:
-                self._tell(FeedStatus(instrument, "halted", "the venue no longer lists it"))
-            else:
-                self._tell(FeedStatus(instrument, "down", _not_listed(instrument, listings)))
-        self._streaming.update(listing.instrument for listing in starting)
-        return starting
-
-    def _tell(self, notice: Notice) -> None:
-        if self._told.get((notice.instrument, type(notice))) == notice:
+    async def _read_what_is_due(self, rest: Rest, sockets: asyncio.TaskGroup) -> None:
+        roster, now = self._roster, time.monotonic()
+        if self.endpoint.gate.ban.left_s:
+            self._report(self.endpoint.gate.ban.reason)
             return
-        self._told[notice.instrument, type(notice)] = notice
-        if isinstance(notice, FeedStatus) and notice.reason:
-            log.warning("%s: %s", notice.instrument, notice.reason)
-        self._sink.notice(self._clock(), notice)
+        due = [name for name, at in self._read_at.items() if now - at >= self._interval_s(name)]
+        if not due:
+            return
+        is_few = self._venue.lists_by_symbol and len(due) <= _MOST_SINGLE_QUESTIONS
+        if is_few and now - self._whole_list_at < _WHOLE_LIST_S and all(map(roster.is_known, due)):
+            listings = [
+                found for name in due for found in await self._list(rest, self._native(name))
+            ]
+        else:
+            listings = await self._list(rest)
+            due, self._whole_list_at = list(roster.instruments), now
+        self._silent.difference_update(due)
+        self._read_at |= {name: now for name in due if name in self._read_at}
+        before = dict(roster.trading)
+        self._changed_at |= dict.fromkeys(roster.take(listings, due), now)
+        if roster.trading.keys() != before.keys():
+            self._place_new(sockets)
+            self._update_shards()
 
-    async def _list_patiently(self, http: aiohttp.ClientSession) -> list[Listing]:
-        delays_s = backoff_s(first_s=1.0)
-        while True:
-            try:
-                return await self._list(http)
-            except VenueError as error:
-                failure = error
-            except (aiohttp.ClientError, OSError) as error:
-                failure = VenueError(str(error) or "timed out")
-            except ValueError as error:
-                failure = VenueError(f"the reply is not an instrument list: {error}")
-            reason = f"cannot reach {self.endpoint.label}, still trying: {failure}"
-            for instrument in self._instruments:
-                if instrument not in self._streaming:
-                    self._tell(FeedStatus(instrument, "down", reason))
-            self._sink.flush()
-            await asyncio.sleep(max(next(delays_s), failure.wait_s))
+    def _interval_s(self, instrument: str) -> float:
+        """How old the instrument's entry may get."""
+        roster = self._roster
+        if instrument in roster.trading:
+            is_many = len(roster.trading) > _MOST_SINGLE_QUESTIONS
+            routine_s = 2 * _ROUTINE_S if is_many or not self._venue.lists_by_symbol else _ROUTINE_S
+            return _SOON_S if instrument in self._silent else routine_s
+        waiting = len(roster.instruments) - len(roster.trading)
+        if self._venue.lists_by_symbol and waiting <= _MOST_SINGLE_QUESTIONS:
+            return _SOON_S
+        opens_ms = listing.opens_ms if (listing := roster.listings.get(instrument)) else 0
+        is_opening = abs(opens_ms - self._clock() // MILLISECOND_NS) < 1000 * _EAGER_S
+        is_recent = time.monotonic() - self._changed_at[instrument] < _EAGER_S
+        return _SOON_S if is_opening or is_recent else _ROUTINE_S
 
-    async def _list(self, http: aiohttp.ClientSession) -> list[Listing]:
-        pages = self._venue.list_instruments()
+    def _native(self, instrument: str) -> str:
+        if listing := self._roster.listings.get(instrument):
+            return listing.native
+        # A guess. If it is wrong, the next whole list finds the instrument.
+        parsed = Instrument.parse(instrument)
+        return parsed.base + parsed.quote
+
+    async def _list(self, rest: Rest, native: str = "") -> list[Listing]:
+        pages = self._venue.list_instruments(native)
         path = next(pages)
         while True:
-            url = URL(self._venue.rest_url.rstrip("/") + path, encoded=True)
-            async with http.get(url, allow_redirects=False) as response:
-                if response.status != 200:
-                    wait_s = retry_after_s(response.headers.get("Retry-After"))
-                    raise self._venue.refusal(response.status, wait_s)
-                body = await response.read()
+            body = await rest.get(path, self._venue.listing_weight)
             try:
                 path = pages.send(body)
             except StopIteration as done:
                 return list(done.value)
+            except UNREADABLE as error:
+                raise VenueError(f"the reply is not an instrument list: {error}") from None
 
+    def _report(self, problem: str) -> None:
+        label = self.endpoint.label
+        self._roster.report_unreachable(f"cannot reach {label}, still trying: {problem}")
 
-def _not_listed(instrument: str, listings: Sequence[Listing]) -> str:
-    symbols = [listing.instrument.partition(":")[2] for listing in listings]
-    nearest = difflib.get_close_matches(instrument.partition(":")[2], symbols, n=3, cutoff=0.5)
-    hint = f"; did you mean {' or '.join(nearest)}?" if nearest else ""
-    return f"not listed, so waiting for it{hint}"
+    def _place_new(self, sockets: asyncio.TaskGroup) -> None:
+        placed = {name for shard in self._shards for name in shard.instruments}
+        room = self._venue.instruments_per_socket
+        for instrument in self._roster.trading:
+            if instrument not in placed:
+                shard = next((s for s in self._shards if len(s.instruments) < room), None)
+                (shard or self._new_shard(sockets)).instruments.append(instrument)
+
+    def _new_shard(self, sockets: asyncio.TaskGroup) -> _Shard:
+        sessions = self._venue.sessions(self._sink)
+        for session in sessions:
+            session.on_silence = self._silent.add
+        tasks = [sockets.create_task(drive(session, self.endpoint)) for session in sessions]
+        self._shards.append(_Shard(sessions, tasks))
+        return self._shards[-1]
+
+    def _update_shards(self) -> None:
+        trading = self._roster.trading
+        for shard in self._shards:
+            shard.instruments = [name for name in shard.instruments if name in trading]
+            for session, task in zip(shard.sessions, shard.tasks, strict=True):
+                session.follow([trading[n] for n in shard.instruments], self._roster.with_depth)
+                if not shard.instruments:
+                    task.cancel()
+        self._shards = [shard for shard in self._shards if shard.instruments]

@@ -1,19 +1,32 @@
-"""Chooses a connector for each instrument."""
+"""Chooses a connector for each instrument, and keeps the set in step with the settings."""
 
 import asyncio
 import dataclasses
-from collections.abc import Hashable, Iterator
-from typing import Protocol
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from typing import Literal, NamedTuple, Protocol
 
+from tickstate.connectors.ccxt_pro import CcxtConnector
 from tickstate.connectors.driver import Clock, Endpoint, Tap
 from tickstate.connectors.exchange import ExchangeConnector
+from tickstate.connectors.pacing import Ban
 from tickstate.connectors.protocol import Venue
-from tickstate.connectors.venues import all_venues, find_venue
+from tickstate.connectors.venues import find_venue
 from tickstate.daemon.connect_pools import pool_connectors
-from tickstate.errors import SettingsError
 from tickstate.settings import Settings, VenueSettings
 from tickstate.signals import Measure
-from tickstate.ticks import Sink
+from tickstate.ticks import Instrument, Sink
+
+_MEASURES: list[tuple[str, str, Literal["counter", "gauge"], Callable[[Endpoint], float]]] = [
+    ("reconnects", "Connections lost", "counter", lambda e: e.reconnects),
+    (
+        "unreadable_frames",
+        "Dropped, naming no instrument",
+        "counter",
+        lambda e: e.unreadable_frames,
+    ),
+    ("ban_left_seconds", "How long the venue keeps us away", "gauge", lambda e: e.gate.ban.left_s),
+]
 
 
 class Connector(Protocol):
@@ -21,6 +34,16 @@ class Connector(Protocol):
 
     async def run(self) -> None:
         """Stream ticks until cancelled."""
+
+
+class _VenueConnector(Connector, Protocol):
+    def follow(self, instruments: Sequence[str], with_depth: Collection[str] = ()) -> None: ...
+
+
+class _CcxtVenue(NamedTuple):
+    name: str
+    ws_url: str | None
+    rest_url: str | None
 
 
 class Connectors:
@@ -31,25 +54,28 @@ class Connectors:
     ) -> None:
         self._sink, self._clock, self._tap = sink, clock, tap
         # A key holds all that its connector cannot change while it runs.
-        self._exchanges: dict[Venue, ExchangeConnector] = {}
+        self._venues: dict[Venue | _CcxtVenue, _VenueConnector] = {}
         self._pools: dict[Hashable, Connector] = {}
+        # A ban is on a host, and outlasts the connector that earned it.
+        self._bans: defaultdict[Hashable, Ban] = defaultdict(Ban)
         self._changed = asyncio.Event()
         self.update(settings)
 
     def update(self, settings: Settings) -> None:
         """Start and stop what differs. A SettingsError leaves everything as it was."""
         wanted = _by_venue(settings)
-        names = [i.symbol for i in settings.all_instruments() if i.venue == "pool"]
-        made = pool_connectors(settings, self._sink, self._clock)
-        keys = [(name, repr(settings.pools[name])) for name in names]
-        self._pools = {k: self._pools.get(k, pool) for k, pool in zip(keys, made, strict=True)}
-        self._exchanges = {
-            venue: self._exchanges.get(venue)
-            or ExchangeConnector(venue, instruments, self._sink, self._clock, self._tap)
-            for venue, instruments in wanted.items()
+        venues = {venue: self._venues.get(venue) or self._connector(venue) for venue in wanted}
+        pools = pool_connectors(settings, self._sink, self._clock)
+        keys = [_pool_key(settings, i) for i in settings.all_instruments() if i.venue == "pool"]
+        self._pools = {k: self._pools.get(k, pool) for k, pool in zip(keys, pools, strict=True)}
+        with_depth = {
+            Instrument.parse(name).id
+            for entry in settings.strategies.values()
+            for name in entry.settings.depth_instruments()
         }
-        for venue, instruments in wanted.items():
-            self._exchanges[venue].follow(instruments)
+        for venue, connector in (self._venues | venues).items():
+            connector.follow(wanted.get(venue, []), with_depth)
+        self._venues = venues
         self._changed.set()
 
     async def run(self) -> None:
@@ -66,31 +92,38 @@ class Connectors:
 
     def measures(self) -> Iterator[Measure]:
         endpoints = [connector.endpoint for connector in self._all()]
-        reconnects = [((endpoint.label,), float(endpoint.reconnects)) for endpoint in endpoints]
-        yield Measure("tickstate_reconnects", "Connections lost", "counter", ("venue",), reconnects)
+        for name, description, kind, value_of in _MEASURES:
+            samples = [((endpoint.label,), float(value_of(endpoint))) for endpoint in endpoints]
+            yield Measure(f"tickstate_{name}", description, kind, ("venue",), samples)
 
     def _all(self) -> list[Connector]:
-        return [*self._exchanges.values(), *self._pools.values()]
+        return [*self._venues.values(), *self._pools.values()]
+
+    def _connector(self, venue: Venue | _CcxtVenue) -> _VenueConnector:
+        ban = self._bans[venue.name, venue.rest_url]
+        if isinstance(venue, Venue):
+            return ExchangeConnector(venue, self._sink, self._clock, self._tap, ban)
+        return CcxtConnector(*venue, self._sink, self._clock, ban)
 
 
-def make_connectors(
-    settings: Settings, sink: Sink, clock: Clock, tap: Tap | None
-) -> list[Connector]:
-    return Connectors(settings, sink, clock, tap)._all()
-
-
-def _by_venue(settings: Settings) -> dict[Venue, list[str]]:
-    by_venue: dict[Venue, list[str]] = {}
+def _by_venue(settings: Settings) -> dict[Venue | _CcxtVenue, list[str]]:
+    by_venue: dict[Venue | _CcxtVenue, list[str]] = {}
     for instrument in settings.all_instruments():
-        if venue := find_venue(instrument):
-            by_venue.setdefault(_pointed(venue, settings), []).append(instrument.id)
-        elif instrument.venue not in ("series", "pool"):
-            names = ", ".join(sorted({venue.name for venue in all_venues()}))
-            raise SettingsError(f"{instrument.id}: no such venue; there are {names}")
+        if instrument.venue not in ("series", "pool"):
+            by_venue.setdefault(_venue_of(instrument, settings), []).append(instrument.id)
     return by_venue
 
 
-def _pointed(venue: Venue, settings: Settings) -> Venue:
-    given = settings.venues.get(venue.name, VenueSettings())
-    ws_url, rest_url = given.ws_url or venue.ws_url, given.rest_url or venue.rest_url
-    return dataclasses.replace(venue, ws_url=ws_url, rest_url=rest_url)
+def _venue_of(instrument: Instrument, settings: Settings) -> Venue | _CcxtVenue:
+    given = settings.venues.get(instrument.venue, VenueSettings())
+    if venue := find_venue(instrument):
+        ws_url, rest_url = given.ws_url or venue.ws_url, given.rest_url or venue.rest_url
+        return dataclasses.replace(venue, ws_url=ws_url, rest_url=rest_url)
+    return _CcxtVenue(instrument.venue, given.ws_url, given.rest_url)
+
+
+def _pool_key(settings: Settings, pool: Instrument) -> Hashable:
+    """Its table, and the sizes that decide how deep it is read."""
+    users = (entry.settings for entry in settings.strategies.values() if pool.id in entry.legs())
+    sizes = frozenset(size for user in users if (size := getattr(user, "size", None)))
+    return pool.symbol, settings.pools[pool.symbol], sizes

@@ -40,6 +40,9 @@ class Product:
     quotes_per_s: float = 20.0
     # "trading", "pending", "halted" or "absent"; it may be changed while the venue runs.
     state: str = "trading"
+    # Of a perpetual, for each interval.
+    funding_rate: float = 1e-4
+    funding_interval_h: int = 8
 
     @property
     def venue(self) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ssl
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 
@@ -10,6 +11,7 @@ from aiohttp import web
 from tickstate.simulator.binance import SimulatedBinance
 from tickstate.simulator.bybit import SimulatedBybit
 from tickstate.simulator.captures import RecordedFrame
+from tickstate.simulator.faults import FAULTS
 from tickstate.simulator.market import Product, SimulatedMarket
 from tickstate.simulator.venue import SimulatedVenue
 
@@ -18,27 +20,35 @@ class Simulator:
     def __init__(self, products: Sequence[Product]) -> None:
         self.binance, self.bybit = SimulatedBinance(products), SimulatedBybit(products)
         self.venues: dict[str, SimulatedVenue] = {"binance": self.binance, "bybit": self.bybit}
-        self.port = 0
+        self.port, self._is_secure = 0, False
 
     @contextlib.asynccontextmanager
-    async def serving(self, port: int = 0) -> AsyncIterator["Simulator"]:
+    async def serving(
+        self, port: int = 0, tls: ssl.SSLContext | None = None
+    ) -> AsyncIterator["Simulator"]:
         app = web.Application()
         for venue in self.venues.values():
             app.add_routes(venue.routes())
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
         await runner.setup()
         try:
-            await web.TCPSite(runner, "127.0.0.1", port).start()
-            self.port = runner.addresses[0][1]
+            await web.TCPSite(runner, "127.0.0.1", port, ssl_context=tls).start()
+            self.port, self._is_secure = runner.addresses[0][1], tls is not None
             yield self
         finally:
             await runner.cleanup()
 
     def venue_settings(self) -> dict[str, dict[str, str]]:
         """The `venues` table that points a daemon here."""
-        address = f"127.0.0.1:{self.port}"
-        urls = {"ws_url": f"ws://{address}", "rest_url": f"http://{address}"}
+        address = f"{'s' * self._is_secure}://127.0.0.1:{self.port}"
+        urls = {"ws_url": f"ws{address}", "rest_url": f"http{address}"}
         return {name: dict(urls) for name in self.venues}
+
+    async def inject(self, fault: str, instrument: str, duration_s: float = 2.0) -> None:
+        """Do one of `FAULTS` to an instrument or its venue. It returns once the data is good."""
+        venue = self.venues[instrument.partition(":")[0]]
+        [product] = (product for product in venue.products if product.instrument == instrument)
+        await FAULTS[fault](venue, product, duration_s)
 
     async def play(self, market: SimulatedMarket) -> None:
         """Play the market in real time until cancelled."""

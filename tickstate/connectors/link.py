@@ -1,0 +1,124 @@
+"""One WebSocket connection: frames in, and a note of why it ended."""
+
+import asyncio
+import logging
+import ssl
+from collections.abc import Callable
+
+import picows
+
+from tickstate.connectors.network import proxy_for
+from tickstate.connectors.protocol import Frame, Session, VenueError
+
+Clock = Callable[[], int]
+Receive = Callable[[Frame, int], None]
+
+MOST_FRAME_BYTES = 16 * 2**20
+_CONNECT_TIMEOUT_S = 5.0
+_TEXT, _CLOSE = picows.WSMsgType.TEXT, picows.WSMsgType.CLOSE
+_DATA = (_TEXT, picows.WSMsgType.BINARY, picows.WSMsgType.CONTINUATION)
+
+log = logging.getLogger(__name__)
+
+
+class Link(picows.WSListener):
+    transport: picows.WSTransport
+
+    def __init__(
+        self,
+        session: Session,
+        clock: Clock,
+        receive: Receive,
+        on_open: Callable[[int], None] | None = None,
+    ) -> None:
+        self.receive = receive
+        self.failure: VenueError | None = None
+        # Set when the driver has something to do.
+        self.attention = asyncio.Event()
+        self.heard_ns = 0
+        self._session, self._clock, self._on_open = session, clock, on_open
+        self._now_ns = 0
+        self._deadline_ns = 0
+        self._fragments = bytearray()
+
+    async def dial(self, url: str, tls: ssl.SSLContext | None) -> None:
+        async with asyncio.timeout(_CONNECT_TIMEOUT_S):
+            await picows.ws_connect(
+                lambda: self,
+                url,
+                ssl_context=tls,
+                proxy=proxy_for(url),
+                # Its own pings and pongs would hide the last frame of a read from the listener.
+                enable_auto_pong=False,
+                max_frame_size=MOST_FRAME_BYTES,
+                max_redirects=0,
+            )
+
+    def send(self, frame: bytes) -> None:
+        self.transport.send(_TEXT, frame)
+
+    def close(self) -> None:
+        self.receive = lambda frame, now_ns: None
+        if hasattr(self, "transport"):
+            self.transport.send_close(picows.WSCloseCode.OK)
+            self.transport.disconnect(graceful=False)
+
+    def fail(self, error: Exception) -> None:
+        if not isinstance(error, VenueError):
+            log.error("a frame could not be handled", exc_info=error)
+            error = VenueError(f"a frame could not be handled: {error!r:.200}")
+        self.failure = self.failure or error
+        self.attention.set()
+
+    def on_ws_connected(self, transport: picows.WSTransport) -> None:
+        self.transport = transport
+        if self._on_open:
+            self._on_open(self._clock())
+
+    def on_ws_frame(self, transport: picows.WSTransport, frame: picows.WSFrame) -> None:
+        # Frames of one read arrived together, so they share a time and one round of signals.
+        now_ns = self._now_ns
+        if not now_ns:
+            now_ns = self._now_ns = self._clock()
+        try:
+            if frame.msg_type is _TEXT and frame.fin:
+                self.receive(frame.get_payload_as_bytes(), now_ns)
+            else:
+                self._on_rare_frame(transport, frame, now_ns)
+        except Exception as error:
+            self.fail(error)
+        if frame.last_in_buffer:
+            self._end_read()
+
+    def on_ws_disconnected(self, transport: picows.WSTransport) -> None:
+        ending = transport.close_handshake
+        if ending and ending.sent and ending.sent.code == picows.WSCloseCode.MESSAGE_TOO_BIG:
+            self.fail(self._oversized())
+        self.fail(VenueError("the connection was lost"))
+
+    def _end_read(self) -> None:
+        session, self.heard_ns, self._now_ns = self._session, self._now_ns, 0
+        session.sink.flush()
+        if session.outgoing or session.is_ending or session.deadline_ns != self._deadline_ns:
+            self._deadline_ns = session.deadline_ns
+            self.attention.set()
+
+    def _on_rare_frame(
+        self, transport: picows.WSTransport, frame: picows.WSFrame, now_ns: int
+    ) -> None:
+        if frame.msg_type is picows.WSMsgType.PING:
+            transport.send_pong(frame.get_payload_as_bytes())
+        if frame.msg_type is _CLOSE:
+            raise VenueError(f"the venue closed the connection (code {frame.get_close_code():d})")
+        if frame.msg_type in _DATA and not self.failure:
+            self._fragments += frame.get_payload_as_memoryview()
+            if len(self._fragments) > MOST_FRAME_BYTES:
+                self._fragments.clear()
+                raise self._oversized()
+            if frame.fin:
+                message, self._fragments = bytes(self._fragments), bytearray()
+                self.receive(message, now_ns)
+
+    def _oversized(self) -> VenueError:
+        self._session.unreadable += 1
+        return VenueError(f"a message of more than {MOST_FRAME_BYTES} bytes")

@@ -1,0 +1,57 @@
+"""Tells a stream that has died from one that is quiet, by its own pace."""
+
+LOOK_EVERY_S = 0.5
+
+_MARGIN = 4.0
+_PRIOR_S, _PRIOR_MESSAGES = 30.0, 3.0
+_HALF_LIFE_MESSAGES = 1000.0
+# Data this soon after an alarm is taken for the effect of the remedy.
+_CURED_WITHIN_S = 1.5
+_LONGEST_BETWEEN_ALARMS_S = 600.0
+
+
+class Silence:
+    """Raises an alarm after a few times the longest recent gap, and then ever more rarely.
+
+    It counts looks instead of reading a clock, so a stall of this process alarms nothing, and a
+    message costs only the count that its stream keeps.
+    """
+
+    def __init__(self, least_s: float, most_s: float = 3600.0) -> None:
+        self._least_s, self._most_s = least_s, most_s
+        self._messages = 0
+        self._longest_gap_s = self.silent_s = self._alarmed_at_s = 0.0
+        # Since the last message.
+        self.alarms = 0
+
+    @property
+    def _since_alarm_s(self) -> float:
+        return self.silent_s - self._alarmed_at_s
+
+    def look(self, messages: int) -> bool:
+        """Call it each LOOK_EVERY_S with the count so far. True is an alarm."""
+        self.silent_s += LOOK_EVERY_S
+        if messages != self._messages:
+            self._learn(messages)
+            return False
+        wait_s = self._allowed_s()
+        if self.alarms:
+            wait_s = min(wait_s * 2.0 ** min(self.alarms - 2, 20), _LONGEST_BETWEEN_ALARMS_S)
+        if self._since_alarm_s < wait_s:
+            return False
+        self.alarms, self._alarmed_at_s = self.alarms + 1, self.silent_s
+        return True
+
+    def _learn(self, messages: int) -> None:
+        gap_s = min(self.silent_s - LOOK_EVERY_S, self._allowed_s())
+        if self.alarms and self._since_alarm_s <= _CURED_WITHIN_S:
+            # Probably a fault, which must not teach that silence is normal.
+            gap_s *= 1.1 / _MARGIN
+        kept = 0.5 ** ((messages - self._messages) / _HALF_LIFE_MESSAGES)
+        self._longest_gap_s = max(gap_s, self._longest_gap_s * kept)
+        self._messages, self.alarms = messages, 0
+        self.silent_s = self._alarmed_at_s = 0.0
+
+    def _allowed_s(self) -> float:
+        prior_s = _PRIOR_S * _PRIOR_MESSAGES / (_PRIOR_MESSAGES + self._messages)
+        return min(max(self._least_s, prior_s, _MARGIN * self._longest_gap_s), self._most_s)
