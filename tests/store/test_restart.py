@@ -165,7 +165,7 @@ async def test_the_journal_tells_the_story_and_is_bounded_by_kind(tmp_path, monk
     monkeypatch.setattr(store_module, "MOST_JOURNAL_ENTRIES", 2)
     with Store(tmp_path / "state") as store:
         store.trim()
-    assert (len(journal(tmp_path)), journal(tmp_path)[-1]) == (8, "stopped")
+    assert (len(journal(tmp_path)), journal(tmp_path)[-1]) == (9, "stopped")
 
 
 async def test_a_replay_becomes_the_priors_of_a_live_run(tmp_path):

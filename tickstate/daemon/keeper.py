@@ -93,7 +93,9 @@ class Keeper:
                 touched = engine.resting_on(name)
             if key := input_key(name, message):
                 self.writer.batch.input_keys.append(key)
-            self.journal.note_json(name, "input", message)
+            self.journal.note_json(
+                name, "value" if isinstance(message, Value) else "input", message
+            )
             for other in touched[1:]:
                 self.save_if_sound(other)
             if not self.save(name):

@@ -233,7 +233,8 @@ class Engine:
         channel = self.channels[checkpoint.name]
         if checkpoint.subject not in channel.subjects:
             return [f"everything (it was {checkpoint.subject}, and is {channel.subjects[0]})"]
-        resets = channel.memory.load(checkpoint.state)
+        resets: list[str] = []
+        channel.attempt(lambda: resets.extend(channel.memory.load(checkpoint.state)))
         downtime_s = max(now_ns - checkpoint.saved_ns, 0) / SECOND_NS
         channel.attempt(channel.strategy.on_restart, downtime_s, now_ns)
         return resets

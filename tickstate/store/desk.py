@@ -16,7 +16,7 @@ from tickstate.ticks import Instrument
 
 ALL = "*"
 Verb = Literal["halt", "resume", "reset"]
-Kind = Literal["status", "action", "input", "event"]
+Kind = Literal["status", "action", "input", "value", "event"]
 
 _POLL_S, _PATIENCE_S = 0.03, 30.0
 

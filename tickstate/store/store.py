@@ -3,6 +3,7 @@
 import itertools
 import json
 import sqlite3
+import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -57,6 +58,7 @@ class Store:
 
     def __init__(self, folder: str | Path, wait_s: float = 1.0) -> None:
         self.folder = Path(folder)
+        self._copying = threading.Lock()
         with explained(self.folder):
             self._lock = database.lock(self.folder, wait_s)
             try:
@@ -136,7 +138,7 @@ class Store:
 
     def keep_good_copy(self) -> None:
         """It has a connection of its own, so another thread may write meanwhile."""
-        with explained(self.folder):
+        with self._copying, explained(self.folder):
             database.keep_good_copy(self.folder)
 
     def _read(self, query: str, *arguments: object) -> list[Any]:

@@ -8,7 +8,8 @@ from tickstate.cli.state_folder import Config, open_desk
 def command(
     name: Annotated[str | None, typer.Argument(help="Only this signal.")] = None,
     kind: Annotated[
-        Literal["status", "action", "input", "event"] | None, typer.Option(help="Only this kind.")
+        Literal["status", "action", "input", "value", "event"] | None,
+        typer.Option(help="Only this kind."),
     ] = None,
     last: Annotated[int, typer.Option(min=1, max=10**6, help="How many entries.")] = 100,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
