@@ -101,10 +101,11 @@ async def test_halts_last_until_resumed_whether_or_not_a_daemon_runs(tmp_path):
         assert await ask(tmp_path, "halt", ALL)
         assert statuses() == ["halted", "halted"]
         await ask(tmp_path, "resume", "a")
-    async with daemon_in(tmp_path, both | {"later": ledger()}) as daemon:
+    async with daemon_in(tmp_path, both | {"later": ledger()}, watch=["series:idle"]) as daemon:
         await push(daemon, 1)
         assert (statuses(), daemon.read("later").status) == (["live", "halted"], "halted")
         await ask(tmp_path, "resume", ALL)
+        assert daemon.read("series:idle").status == "warming"
         await ask(tmp_path, "halt", "SERIES:x")
         assert statuses() == ["halted", "halted"]
         await ask(tmp_path, "resume", X)

@@ -15,8 +15,8 @@ _MOST_CHARACTERS = 2000
 
 
 class _Seen:
-    def __init__(self, channel: Channel) -> None:
-        self.channel, self.node, self.status = channel, channel.node, WARMING
+    def __init__(self, channel: Channel, status: int) -> None:
+        self.channel, self.node, self.status = channel, channel.node, status
         # An action is a word, such as "buy", that only a live signal carries.
         fields = value_fields(channel.strategy.Values)
         self.action = {f.name: f.default for f in fields if f.is_live_only and f.is_word}
@@ -28,7 +28,8 @@ class Journal:
         self._seen: dict[str, _Seen] = {}
 
     def follow(self, name: str) -> None:
-        self._seen[name] = _Seen(self._engine.channels[name])
+        status = self._seen[name].status if name in self._seen else WARMING
+        self._seen[name] = _Seen(self._engine.channels[name], status)
 
     def unfollow(self, name: str) -> None:
         self._seen.pop(name, None)

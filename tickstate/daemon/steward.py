@@ -53,7 +53,7 @@ class Steward:
             )
             keeper.tell("", text, logging.WARNING)
         restored = f"{len(stored)} of {len(engine.channels)} signals"
-        keeper.tell("", f"started epoch {engine.epoch}; {store.folder} has state for {restored}")
+        keeper.tell("", f"started epoch {engine.epoch}; restored {restored} from {store.folder}")
         keeper.set_fact("epoch", engine.epoch)
         keeper.set_fact("halts", dict(self._halts.reasons))
         for request in requests:

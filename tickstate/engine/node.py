@@ -30,6 +30,7 @@ class Node(State):
     has_failed: bool
     is_held: bool
     is_queued: bool
+    _has_warmed: bool
     valid_until_ns: int
     _expires_ns: int
     _repeat_ns: int
@@ -92,9 +93,9 @@ class Node(State):
             valid_until_ns = min(valid_until_ns, feed.fresh_until_ns)
             is_halted |= feed.is_halted
         self.valid_until_ns = valid_until_ns
+        self._has_warmed |= self.strategy.status not in (WARMING, HALTED)
         if is_halted:
             return HALTED
         if now_ns < valid_until_ns:
             return self.strategy.status
-        has_been_live = self.status != WARMING or self.strategy.status != WARMING
-        return STALE if has_been_live else WARMING
+        return STALE if self._has_warmed else WARMING

@@ -47,7 +47,7 @@ class Desk:
     def __init__(self, folder: Path, named: Collection[str] = ()) -> None:
         if not named and not (folder / database.DATABASE).exists():
             raise InputError(f"there is no state in {folder}; name the settings file with --config")
-        self._folder, self._named = folder, named
+        self._folder, self._named = folder.absolute(), named
 
     def ask(self, verb: Verb, name: str, reason: str = "") -> bool:
         """Gives True once a daemon has done it, or False if none runs: the next will, at start."""

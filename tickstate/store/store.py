@@ -57,7 +57,7 @@ class Store:
     """Locks the folder until it is closed. `notes` says what recovery did. One thread at a time."""
 
     def __init__(self, folder: str | Path, wait_s: float = 1.0) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).absolute()
         self._copying = threading.Lock()
         with explained(self.folder):
             self._lock = database.lock(self.folder, wait_s)
