@@ -151,3 +151,15 @@ def test_slots_outlive_a_reload_and_a_removed_one_swallows_its_ticks():
     assert engine.signal(A).status == "halted"
     with pytest.raises(KeyError):
         engine.signal("never")
+
+
+def test_retuning_a_built_in_strategy_resets_nothing():
+    first = Engine({"strategies": PAIR})
+    list(feed_engine(first, market(), 20))
+    retuned = {
+        "quotes": PAIR["quotes"] | {"horizon_s": 9, "levels": 3},
+        "spread": PAIR["spread"] | {"tail_probability": 0.01},
+    }
+    second = Engine({"strategies": retuned, "instruments": {B: {"maker_fee_bps": 1}}})
+    for name in first.channels:
+        assert second.restore(first.checkpoint(name), first.now_ns) == []

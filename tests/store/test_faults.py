@@ -1,5 +1,6 @@
 """Faults of clocks and of strategies, through a running daemon."""
 
+import dataclasses
 import math
 import time
 
@@ -9,14 +10,14 @@ from tests.store.running import X, ask, daemon_in, fill, journal, ledger, measur
 from tests.support import SECOND, daemon_on, playing, until
 from tickstate.errors import InputError
 from tickstate.signals import Inventory, Reward
-from tickstate.simulator.market import Asset, Product, SimulatedMarket
+from tickstate.simulator.market import Asset, Product, Quote, SimulatedMarket, Trade
 
 BTC = "binance:BTC/USDT"
 QUOTES = {"quotes": {"kind": "market_making", "instrument": BTC}}
 
 
-def market():
-    return SimulatedMarket([Asset("BTC", 9e4)], [Product(BTC, "BTC", 0.1)], seed=1)
+def market(**options):
+    return SimulatedMarket([Asset("BTC", 9e4, **options)], [Product(BTC, "BTC", 0.1)], seed=1)
 
 
 def poison(estimator):
@@ -89,3 +90,36 @@ async def test_a_market_that_fails_takes_its_strategies_with_it_and_is_mended(tm
         assert daemon.engine.markets[BTC].feed.tick_size == 0.1
         await until(lambda: measured(daemon, "tickstate_lag_seconds"))
         assert 0 <= measured(daemon, "tickstate_data_age_seconds")[BTC] < 30
+
+
+async def test_a_wild_print_late_trades_and_silent_trades_from_a_venue(tmp_path, monkeypatch):
+    async def publish_faulty(tick):
+        if faults["wild"] and isinstance(tick, Quote):
+            tick = dataclasses.replace(tick, bid=tick.bid * 1.1, ask=tick.ask * 1.1)
+            faults["wild"] = False
+        if not (faults["no trades"] and isinstance(tick, Trade)):
+            await publish(tick)
+
+    async def goes_stale_and_recovers(words, cure):
+        await until(lambda: any(words in (signal.reason or "") for signal in heard))
+        cure()
+        await until(lambda: daemon.read("quotes").status == "live")
+
+    busy, heard, faults = market(uninformed_per_s=30), [], {"wild": False, "no trades": False}
+    async with (
+        playing(busy) as simulator,
+        daemon_on(simulator, tmp_path, strategies=QUOTES) as daemon,
+    ):
+        publish, simulator.binance.publish = simulator.binance.publish, publish_faulty
+        daemon.engine.on_signal(lambda signal: signal.name == "quotes" and heard.append(signal))
+        feed = daemon.engine.markets[BTC].feed
+        await until(lambda: feed.trade_pace.ticks > 50)
+        faults["wild"] = True
+        await until(lambda: measured(daemon, "tickstate_rejected_ticks")[BTC, "outlier"] == 1)
+        wall_ns = time.time_ns
+        monkeypatch.setattr(time, "time_ns", lambda: wall_ns() - 4 * SECOND)
+        await goes_stale_and_recovers("s late", monkeypatch.undo)
+        faults["no trades"] = True
+        await goes_stale_and_recovers("no trades for", lambda: faults.update({"no trades": False}))
+    bids = [signal.values["bid"] for signal in heard if signal.status == "live"]
+    assert bids == pytest.approx([9e4] * len(bids), rel=0.02)

@@ -17,7 +17,9 @@ from tickstate.estimators.base import Estimator
 Tree = dict[str, Any]
 
 # Settings that say how an estimate moves, and not what it is of.
-_TUNING = re.compile("half_life|forgetting|kept|memory|_rate|prior|seed|drift|noise|outlier|policy")
+_TUNING = re.compile(
+    "half_life|forgetting|kept|memory|_rate|prior|seed|drift|noise|outlier|threshold|policy"
+)
 _finite_at_first: dict[type, set[str]] = {}
 
 
