@@ -8,7 +8,6 @@ import sqlite3
 import pytest
 
 from tests.store.running import ask, daemon_in, fill, measured, push
-from tests.support import until
 from tickstate.store import Store, StoreError
 
 
@@ -68,11 +67,13 @@ async def test_a_folder_removed_while_it_runs_is_written_again(tmp_path, databas
     async with daemon_in(tmp_path) as daemon:
         await daemon.send("a", fill("1"))
         shutil.rmtree(database.parent, ignore_errors=True)
-        await until(lambda: measured(daemon, "tickstate_checkpoint_failures")[()])
-        await until(database.exists)
+        await daemon.send("a", fill("2"))
+        assert measured(daemon, "tickstate_checkpoint_failures")[()]
+        with pytest.raises(StoreError, match="another tickstate is running"):
+            Store(database.parent, wait_s=0)
     async with daemon_in(tmp_path) as daemon:
         await daemon.send("a", fill("1"))
-        assert (daemon.read("a").status, daemon.read("a").values["fills"]) == ("halted", 1)
+        assert (daemon.read("a").status, daemon.read("a").values["fills"]) == ("halted", 2)
 
 
 async def test_a_newer_format_is_refused_and_left_alone(tmp_path, database):

@@ -135,9 +135,9 @@ class Keeper:
                 await self.writer.flush()
                 await self.writer.call(store.trim)
                 await asyncio.to_thread(store.keep_good_copy)
-                await self.writer.report("copying the state", None)
+                self.writer.report("copying the state", None)
             except StoreError as error:
-                await self.writer.report("copying the state", error)
+                self.writer.report("copying the state", error)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_GOOD_COPY_EVERY_S):
                     await self._copy_is_due.wait()
@@ -160,6 +160,7 @@ class Keeper:
         """The database has been replaced by an older one, so all that is known is written again."""
         for note in notes:
             self.tell("", note, logging.ERROR)
+        self._copy_is_due.set()
         self.writer.batch.facts |= self.facts
         self.writer.batch.input_keys.extend(self._engine.input_keys)
         for name in self._engine.channels:

@@ -74,7 +74,7 @@ class Steward:
                     await self._heal()
                 failures = 0
             except StoreError as error:
-                await self._writer.report("taking commands", error)
+                self._writer.report("taking commands", error)
                 failures += 1
                 await asyncio.sleep(min(failures * _POLL_S, 2.0))
 

@@ -26,6 +26,7 @@ class Writer:
         self._thread = ThreadPoolExecutor(1, "tickstate-store")
         self._turn = asyncio.Lock()
         self._failures = 0
+        self._is_damaged = False
         self._problems: dict[str, str] = {}
 
     def close(self) -> None:
@@ -42,36 +43,38 @@ class Writer:
 
     async def _flush(self) -> StoreError | None:
         async with self._turn:
-            batch, self.batch = self.batch, Batch()
-            if not batch:
-                return None
-            try:
-                await self.call(lambda: self.store.write(batch))
-            except StoreError as error:
-                batch.absorb(self.batch)
-                self.batch = batch
-                await self.report("saving", error)
-                return error
-            await self.report("saving", None)
-            return None
+            error = await self._write()
+            return await self._write() if isinstance(error, DamagedError) else error
 
-    async def report(self, job: str, error: StoreError | None) -> None:
+    async def _write(self) -> StoreError | None:
+        batch = Batch()
+        try:
+            if self._is_damaged:
+                notes = await self.call(self.store.recover)
+                self._is_damaged, self.done_request, self.batch.done_request = False, 0, 0
+                self._on_recovery(notes)
+            batch, self.batch = self.batch, batch
+            if batch:
+                await self.call(lambda: self.store.write(batch))
+                self.report("saving", None)
+        except StoreError as error:
+            batch.absorb(self.batch)
+            self.batch = batch
+            self.report("saving", error)
+            return error
+        return None
+
+    def report(self, job: str, error: StoreError | None) -> None:
         """Count a job's failure and say it once, or say that it is over."""
         if error is None:
             if self._problems.pop(job, None):
                 log.warning("%s works again", job)
             return
         self._failures += 1
+        self._is_damaged |= isinstance(error, DamagedError)
         if self._problems.get(job) != str(error):
             log.error("%s failed: %s; signals go on, and it will be tried again", job, error)
         self._problems[job] = str(error)
-        if isinstance(error, DamagedError):
-            try:
-                notes = await self.call(self.store.recover)
-                self.done_request = self.batch.done_request = 0
-                self._on_recovery(notes)
-            except StoreError as worse:
-                log.error("%s", worse)
 
     def measures(self) -> Iterator[Measure]:
         description = "Times that the state folder could not be used"

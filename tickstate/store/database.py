@@ -13,7 +13,7 @@ from pathlib import Path
 from tickstate.errors import TickstateError
 
 FORMAT = 1
-DATABASE, LAST_GOOD, _LOCK = "state.sqlite", "last-good.sqlite", "lock"
+DATABASE, LAST_GOOD, LOCK = "state.sqlite", "last-good.sqlite", "lock"
 
 _SCHEMA = f"""
 BEGIN;
@@ -63,14 +63,14 @@ def explained(folder: Path) -> Iterator[None]:
 def lock(folder: Path, wait_s: float) -> sqlite3.Connection:
     """Own the folder until the connection is closed, or the process ends in whatever way."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    connection = sqlite3.connect(folder / _LOCK, wait_s, check_same_thread=False)
+    connection = sqlite3.connect(folder / LOCK, wait_s, check_same_thread=False)
     try:
         connection.execute("PRAGMA journal_mode = OFF")
         connection.execute("BEGIN EXCLUSIVE")
     except sqlite3.DatabaseError as error:
         connection.close()
         if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
-            os.truncate(folder / _LOCK, 0)
+            os.truncate(folder / LOCK, 0)
             return lock(folder, wait_s)
         if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
             raise
@@ -122,6 +122,12 @@ def keep_good_copy(folder: Path) -> None:
     _copy(folder / DATABASE, folder / LAST_GOOD)
 
 
+def require(path: Path) -> None:
+    """SQLite goes on writing to a file that has been removed."""
+    if not path.exists():
+        raise DamagedError(f"{path} has been removed")
+
+
 def checksum(name: str, subject: str, saved_ns: int, state: bytes) -> int:
     return zlib.crc32(state, zlib.crc32(f"{name} {subject} {saved_ns}".encode()))
 
@@ -131,8 +137,7 @@ def _copy(source: Path, target: Path) -> None:
     partial = target.with_suffix(".partial")
     partial.unlink(missing_ok=True)
     try:
-        if not source.exists():
-            raise DamagedError(f"{source} has been removed")
+        require(source)
         with contextlib.closing(connect(source)) as connection:
             connection.execute("VACUUM INTO ?", [str(partial)])
         with partial.open("r+b") as file:

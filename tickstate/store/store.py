@@ -78,7 +78,9 @@ class Store:
         """Open the database anew after it was found damaged."""
         with explained(self.folder):
             self._database.close()
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not (self.folder / database.LOCK).exists():
+                self._lock.close()
+                self._lock = database.lock(self.folder, 0.0)
             self._database, notes = database.open_or_recover(self.folder)
         return notes
 
@@ -117,6 +119,7 @@ class Store:
             _insert(transaction, "facts", facts)
             if batch.done_request:
                 transaction.execute("DELETE FROM requests WHERE id <= ?", [batch.done_request])
+            database.require(self.folder / database.DATABASE)
 
     def cancel_resets(self, names: Iterable[str]) -> None:
         with explained(self.folder), self._database as transaction:
