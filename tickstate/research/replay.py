@@ -1,6 +1,6 @@
 """Runs the engine over recordings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 import numpy as np
@@ -12,7 +12,10 @@ from tickstate.research.merge import merge_by_time
 from tickstate.research.paper import Paper, find_paper
 from tickstate.settings import Settings
 from tickstate.signals import STATUSES, Signal, Status
-from tickstate.ticks import SECOND_NS, TIME_NS, TickBatch
+from tickstate.ticks import KIND, SECOND_NS, SLOT, TIME_NS, VALUE, TickBatch
+
+# Past this many files, each is kept open only while it plays.
+_MOST_OPEN = 8
 
 
 class Summary(msgspec.Struct):
@@ -21,6 +24,21 @@ class Summary(msgspec.Struct):
     last: Signal
     changes: int
     seconds_in: dict[Status, float]
+    # Of an instrument's ticks; the rejected by cause.
+    accepted: int | None = None
+    rejected: dict[str, int] = {}
+
+    def share(self, status: Status) -> float:
+        total_s = sum(self.seconds_in.values())
+        return self.seconds_in[status] / total_s if total_s else float(status == self.last.status)
+
+    def rejected_text(self) -> str:
+        counts = self.rejected.items()
+        return ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in counts if n)
+
+
+def clock_text(time_ns: int) -> str:
+    return str(np.datetime64(time_ns // SECOND_NS, "s")).replace("T", " ")
 
 
 class Replay:
@@ -35,6 +53,10 @@ class Replay:
         self.engine = Engine(watching, repeats=False)
         self._recordings = recordings
         self._papers: list[Paper] = []
+        # The first and last time of each recording, as far as it has been read.
+        self.spans_ns = [[0, 0] for _ in recordings]
+        self._shares = [0.0] * len(recordings)
+        self._values = np.zeros(len(self.engine.markets), np.int64)
 
     def trade_on_paper(self, name: str) -> Paper | None:
         """Have the run trade a strategy's signal, if its kind can be traded."""
@@ -46,7 +68,7 @@ class Replay:
 
     @property
     def progress(self) -> float:
-        return float(np.mean([recording.progress for recording in self._recordings]))
+        return float(np.mean(self._shares))
 
     def run(
         self,
@@ -55,25 +77,72 @@ class Replay:
         on_batch: Callable[[], None] = lambda: None,
     ) -> list[Summary]:
         """Play it all. `on_sample` sees the engine at each multiple of `every_s`."""
-        engine, step_ns, sample_ns = self.engine, round((every_s or 0) * SECOND_NS), 0
-        for batch in merge_by_time(r.batches(engine.slot) for r in self._recordings):
+        engine, step_ns, sample_ns = self.engine, round((every_s or 0) * SECOND_NS), -1
+        read = self._read_in_turn if len(self._recordings) > _MOST_OPEN else self._read
+        has_series = any(name.startswith("series:") for name in engine.markets)
+        for batch in merge_by_time(map(read, range(len(self._recordings)))):
             times_ns, start = np.ascontiguousarray(batch.keys[:, TIME_NS]), 0
-            if step_ns and not sample_ns:
+            if step_ns and sample_ns < 0:
                 sample_ns = -(-int(times_ns[0]) // step_ns) * step_ns
             while step_ns and sample_ns < times_ns[-1]:
                 stop = int(times_ns.searchsorted(sample_ns, "right"))
                 self._play(batch, start, stop)
-                engine.advance(sample_ns)
+                engine.advance(max(sample_ns, 1))
                 on_sample(engine)
                 start, sample_ns = stop, sample_ns + step_ns
             self._play(batch, start, len(times_ns))
+            if has_series:
+                np.add.at(self._values, batch.keys[batch.keys[:, KIND] == VALUE, SLOT], 1)
             on_batch()
         engine.advance(engine.now_ns)
-        if step_ns and sample_ns == engine.now_ns:
+        if step_ns and max(sample_ns, 1) == engine.now_ns:
             on_sample(engine)
         return [self._summarise(name) for name in engine.channels]
 
+    def warnings(self) -> list[str]:
+        """After the run: instruments whose files share no time with those of another."""
+        spans: dict[str, list[list[int]]] = {}
+        for recording, span in zip(self._recordings, self.spans_ns, strict=True):
+            for name in recording.instruments:
+                spans.setdefault(name, []).append(span)
+        if not spans:
+            return []
+        early = min(spans, key=lambda name: max(last for _, last in spans[name]))
+        late = max(spans, key=lambda name: min(first for first, _ in spans[name]))
+        end_ns, start_ns = max(s[1] for s in spans[early]), min(s[0] for s in spans[late])
+        if end_ns >= start_ns:
+            return []
+        return [
+            f"the files do not overlap in time: {early} ends at {clock_text(end_ns)}, "
+            f"and {late} starts at {clock_text(start_ns)} UTC"
+        ]
+
+    def _read(self, index: int) -> Iterator[TickBatch]:
+        recording, span_ns, is_first = self._recordings[index], self.spans_ns[index], True
+        for batch in recording.batches(self.engine.slot):
+            if len(batch.keys):
+                span_ns[0] = int(batch.keys[0, TIME_NS]) if is_first else span_ns[0]
+                span_ns[1], is_first = int(batch.keys[-1, TIME_NS]), False
+                self._shares[index] = recording.progress
+                yield batch
+        self._shares[index] = 1.0
+
+    def _read_in_turn(self, index: int) -> Iterator[TickBatch]:
+        """Give the first row and let go of the file, until the merge asks for more."""
+        first = next(self._read(index), None)
+        if first is None:
+            return
+        first = TickBatch(first.keys[:1].copy(), first.numbers[:1].copy(), first.notices)
+        self._shares[index] = 0.0
+        yield first
+        for number, batch in enumerate(self._read(index)):
+            skipped = int(number == 0)
+            yield TickBatch(batch.keys[skipped:], batch.numbers[skipped:], batch.notices)
+
     def _play(self, batch: TickBatch, start: int, stop: int) -> None:
+        if start < stop and not self.engine.now_ns:
+            # To the engine time 0 is not yet started, so such ticks come a nanosecond late.
+            self.engine.advance(max(int(batch.keys[start, TIME_NS]), 1))
         if not self._papers:
             self.engine.play(batch, start, stop)
             return
@@ -88,4 +157,10 @@ class Replay:
         spent_ns = node.ns_in_status.tolist()
         spent_ns[node.status] += self.engine.now_ns - node.status_since_ns
         seconds = {status: ns / SECOND_NS for status, ns in zip(STATUSES, spent_ns, strict=True)}
-        return Summary(self.engine.signal(name), node.changes, seconds)
+        summary = Summary(self.engine.signal(name), node.changes, seconds)
+        if market := self.engine.markets.get(name):
+            summary.rejected = market.feed.rejected()
+            values = int(self._values[self.engine.slot(name)])
+            accepted_values = values and values - sum(summary.rejected.values())
+            summary.accepted = market.feed.quotes + market.feed.trades + accepted_values
+        return summary

@@ -11,15 +11,16 @@ def command(
     every: Annotated[
         float | None, typer.Option(min=1e-3, help="Write every signal each this many seconds.")
     ] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Write an HTML page of charts and paper results.")
+    ] = None,
 ) -> None:
     """Run the engine over recordings, merged by time.
 
     Example: tickstate replay bot.toml binance:BTC/USDT=quotes.csv --out signals.jsonl
     """
     from tickstate.cli.logs import start_logging
-    from tickstate.cli.replaying import open_recordings, run_replay
-    from tickstate.research.replay import Replay
-    from tickstate.settings import load_settings
+    from tickstate.cli.replaying import run_replay
 
     start_logging()
-    run_replay(Replay(load_settings(config), open_recordings(files)), out, every)
+    run_replay(config, files, out, every, report)

@@ -3,32 +3,31 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+import numpy as np
 from msgspec import Struct
 
 from tickstate.engine import Engine
-
-_MOST_POINTS = 2000
+from tickstate.research.thinning import MOST_POINTS, thin
 
 
 class EquityCurve:
-    """Marked profit over time, thinned so that memory stays flat."""
+    """Marked profit over time, thinned so that memory stays flat and extremes stay."""
 
     def __init__(self) -> None:
-        self._kept: list[tuple[int, float]] = []
-        self._last: list[tuple[int, float]] = []
-        self._step_ns = 1
+        self._points: list[tuple[int, float]] = []
 
     def add(self, now_ns: int, profit: float) -> None:
-        self._last = [(now_ns, profit)]
-        if not self._kept or now_ns - self._kept[-1][0] >= self._step_ns:
-            self._kept.append(self._last.pop())
-        if len(self._kept) > _MOST_POINTS:
-            self._kept = self._kept[::2]
-            self._step_ns = (now_ns - self._kept[0][0]) // len(self._kept)
+        self._points.append((now_ns, profit))
+        if len(self._points) > 8 * MOST_POINTS:
+            self._points = self.points
 
     @property
     def points(self) -> list[tuple[int, float]]:
-        return self._kept + self._last
+        times_ns, profits = thin(
+            np.array([time_ns for time_ns, _ in self._points], np.int64),
+            np.array([profit for _, profit in self._points], float)[:, None],
+        )
+        return list(zip(times_ns.tolist(), profits[:, 0].tolist(), strict=True))
 
 
 class PaperResult(Struct):

@@ -1,0 +1,132 @@
+"""The frames of a capture in order of receipt, whichever way its recorder wrote them."""
+
+import heapq
+import re
+from collections.abc import Callable, Iterator
+from operator import itemgetter
+from pathlib import Path
+
+import msgspec
+
+from tickstate.connectors.files.archives import open_bytes
+from tickstate.errors import InputError
+from tickstate.ticks import MILLISECOND_NS, SECOND_NS
+
+# Receipt time, connection and body.
+Frame = tuple[int, str, bytes]
+
+STAMPED = re.compile(rb"(\d{19}|\d{16}|\d{13}|\d{10})(?:\.(\d+))?:?\s+(?=[{\[])")
+LOGGED_URL = re.compile(rb"((?:wss?|https?)://\S+) (<->|<-|->) ")
+ARRAY = re.compile(rb'\[\s*\{\s*"(topic|stream|success|result)"')
+BOM = b"\xef\xbb\xbf"
+_MOST_LINE_BYTES = 1 << 26
+_MOST_RUNS = 200
+_LATEST_NS = 2**62
+
+
+class _Line(msgspec.Struct, gc=False):
+    t: str
+    conn: str = ""
+    ts: float = 0.0
+    ts_ns: int = 0
+    url: str = ""
+    addr: str = ""
+    data: str = ""
+
+
+class _EventTime(msgspec.Struct):
+    ms: int = msgspec.field(name="E", default=0)
+
+
+class _Timed(msgspec.Struct):
+    ts: int = 0
+    data: _EventTime | list[msgspec.Raw] | None = None
+
+
+_decode_line = msgspec.json.Decoder(_Line).decode
+
+
+class Frames:
+    """Reads the file once to show each frame to `survey`, and keeps none of them.
+
+    A recorder may write one connection after another. Each such run is in order, so they are
+    merged as they are read.
+    """
+
+    def __init__(self, path: Path, survey: Callable[[str, bytes], None]) -> None:
+        self._path = path
+        self.urls: dict[str, str] = {}
+        self.replies: dict[tuple[str, bytes], None] = {}
+        self.count = 0
+        # Where each run starts: its offset, its line, and the frames before it.
+        self._runs: list[tuple[int, int, int]] = []
+        last_ns, connections = _LATEST_NS, set()
+        for offset, number, (now_ns, connection, body) in self._read(0, 1):
+            # A small step back is the recorder's clock, and the order of arrival stands.
+            if now_ns < last_ns - (SECOND_NS if connection in connections else 0):
+                self._runs.append((offset, number, self.count))
+                if len(self._runs) > _MOST_RUNS:
+                    raise InputError(f"{path}, line {number}: time keeps going back; sort the file")
+            connections.add(connection)
+            last_ns, self.count = now_ns, self.count + 1
+            survey(connection, body)
+
+    def __iter__(self) -> Iterator[Frame]:
+        ends = [before for _, _, before in self._runs[1:]] + [self.count]
+        runs = [self._run(*run, end) for run, end in zip(self._runs, ends, strict=False)]
+        return heapq.merge(*runs, key=itemgetter(0))
+
+    def _run(self, offset: int, number: int, before: int, end: int) -> Iterator[Frame]:
+        last_ns = 0
+        for _, (_, _, frame) in zip(range(before, end), self._read(offset, number), strict=False):
+            last_ns = max(last_ns, frame[0])
+            yield last_ns, frame[1], frame[2]
+
+    def _read(self, offset: int, number: int) -> Iterator[tuple[int, int, Frame]]:
+        with open_bytes(self._path) as file:
+            if ARRAY.match(file.peek(4096).removeprefix(BOM).lstrip()):
+                yield from self._read_array(file.read().removeprefix(BOM), offset)
+                return
+            for start in range(0, offset, 1 << 20):
+                file.read(min(1 << 20, offset - start))
+            while line := file.readline(_MOST_LINE_BYTES):
+                try:
+                    frame = self._read_line(line.removeprefix(BOM).strip())
+                    if frame and not 0 < frame[0] < _LATEST_NS:
+                        raise ValueError("it has no usable time")
+                except (ValueError, OverflowError, RecursionError) as error:
+                    problem = f"not a line of a capture ({error}); correct or remove it"
+                    raise InputError(f"{self._path}, line {number}: {problem}") from None
+                if frame:
+                    yield offset, number, frame
+                offset, number = offset + len(line), number + 1
+
+    def _read_line(self, line: bytes) -> Frame | None:
+        if stamp := STAMPED.match(line):
+            digits = stamp[1] + (stamp[2] or b"")
+            return int(digits[:19].ljust(19, b"0")), "", line[stamp.end() :]
+        if logged := LOGGED_URL.match(line):
+            if logged[2] == b"<->":
+                self.urls[""] = logged[1].decode()
+        elif line:
+            entry = _decode_line(line)
+            if entry.t == "recv":
+                return entry.ts_ns or round(entry.ts * 1e6) * 1000, entry.conn, entry.data.encode()
+            if entry.t == "connect":
+                self.urls[entry.conn] = entry.addr
+            elif entry.t == "http" and "depth" not in entry.url:
+                self.replies[entry.url, entry.data.encode()] = None
+        return None
+
+    def _read_array(self, text: bytes, offset: int) -> Iterator[tuple[int, int, Frame]]:
+        """With no receipt times, the venue's stand in."""
+        try:
+            bodies = msgspec.json.decode(text, type=list[msgspec.Raw])
+            for index in range(offset, len(bodies)):
+                timed = msgspec.json.decode(bodies[index], type=_Timed)
+                time_ms = timed.ts or (timed.data.ms if isinstance(timed.data, _EventTime) else 0)
+                if 0 < time_ms * MILLISECOND_NS < _LATEST_NS:
+                    body = msgspec.json.format(bytes(bodies[index]), indent=-1)
+                    yield index, index + 1, (time_ms * MILLISECOND_NS, "", body)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{self._path}: not a list of frames ({error})") from None
