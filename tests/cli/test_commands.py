@@ -35,3 +35,30 @@ def test_a_users_mistake_is_one_line_and_status_2(tmp_path, arguments):
     done = tickstate(*arguments, cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "No such file" in done.stderr
+
+
+def test_a_report_has_a_paper_result_and_leaves_the_signals_alone(tmp_path):
+    settings = '[strategies.mm]\nkind = "market_making"\ninstrument = "binance:BTC/USDT:USDT"\n'
+    (tmp_path / "bot.toml").write_text(settings)
+    name = "trades/tardis_binance-futures_{}_2020-02-22_BTCUSDT.csv.gz"
+    command = "replay", "bot.toml", *(data_file(name.format(k)) for k in ("quotes", "trades"))
+    tickstate(*command, "--out", "a.jsonl", cwd=tmp_path)
+    done = tickstate(*command, "--out", "b.jsonl", "--report", "r.html", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "a.jsonl").read_bytes() == (tmp_path / "b.jsonl").read_bytes()
+    assert "Fill assumptions" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_replay_starts_at_time_0_warns_of_no_overlap_and_spares_its_inputs(tmp_path):
+    (tmp_path / "bot.toml").write_text("")
+    for day in range(10):
+        (tmp_path / f"{day}.csv").write_text(f"t,price\n{2 * day},5\n{2 * day + 1},0\n")
+    command = "replay", "bot.toml", *(f"x:A/B={day}.csv" for day in range(9)), "y:A/B=9.csv"
+    done = tickstate(*command, "--out", "s.jsonl", "--every", 1, cwd=tmp_path)
+    assert "9 ticks accepted" in done.stdout
+    assert "9 invalid" in done.stdout
+    assert "do not overlap" in done.stderr
+    lines = (tmp_path / "s.jsonl").read_text().splitlines()
+    assert (len(lines), json.loads(lines[0])["status"]) == (40, "live")
+    assert tickstate(*command, "--report", "./9.csv", cwd=tmp_path).returncode == 2
+    assert (tmp_path / "9.csv").read_text().startswith("t,price")

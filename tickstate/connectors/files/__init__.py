@@ -5,17 +5,13 @@ from pathlib import Path
 from tickstate.connectors.files.recording import Recording, open_bytes
 from tickstate.connectors.files.tables import TickTable
 from tickstate.discovery import classes_in
-from tickstate.errors import InputError
 
 __all__ = ["Recording", "open_recording"]
 
 
 def open_recording(path: Path, instrument: str | None = None) -> Recording:
     """Without `instrument` the file must name its own."""
-    try:
-        with open_bytes(path) as file:
-            head = file.read(4096)
-        formats: list[type[Recording]] = classes_in(__name__, Recording)
-        return next((cls for cls in formats if cls.recognises(head)), TickTable)(path, instrument)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
+    with open_bytes(path) as file:
+        head = file.read(4096)
+    formats: list[type[Recording]] = classes_in(__name__, Recording)
+    return next((cls for cls in formats if cls.recognises(head)), TickTable)(path, instrument)

@@ -8,112 +8,111 @@ from pathlib import Path
 
 import msgspec
 
-from tickstate.connectors.files.recording import (
-    BATCH_ROWS,
-    BatchSink,
-    Recording,
-    SlotOf,
-    open_bytes,
-)
+from tickstate.connectors.files.frames import ARRAY, BOM, LOGGED_URL, STAMPED, Frames
+from tickstate.connectors.files.recording import BATCH_ROWS, BatchSink, Recording, SlotOf
+from tickstate.connectors.files.symbols import instrument_of
 from tickstate.connectors.protocol import Listing, Venue, VenueError
 from tickstate.connectors.venues import all_venues
 from tickstate.errors import InputError
 from tickstate.ticks import Details, Instrument, TickBatch
 
-_STAMPED = re.compile(rb"(\d{19}|\d{16}) (\{.*)")
 _SYMBOL = re.compile(rb'"stream": ?"([^"@]+)@|"topic": ?"[^"]*\.([^".]+)"')
 _PERP_MARKS = ("fstream", "fapi", "/linear", "=linear", "/public/stream", "/market/stream")
-
-
-class _Line(msgspec.Struct):
-    t: str
-    conn: str = ""
-    ts: float = 0.0
-    ts_ns: int = 0
-    url: str = ""
-    addr: str = ""
-    data: str = ""
+# Fields that only Binance's futures streams have.
+_PERP_FIELDS = re.compile(rb'"e": ?"(bookTicker|markPriceUpdate)"|"pu":|"X":')
+_SURVEYED_FRAMES = 1000
 
 
 class Capture(Recording):
-    """Lines of `<receipt time> <frame>`, or JSON lines of connects, frames and REST replies."""
+    """Binance or Bybit frames, with their receipt times and any instrument lists."""
 
     def __init__(self, path: Path, instrument: str | None) -> None:
-        self._frames: list[tuple[int, str, bytes]] = []
-        self._urls: dict[str, str] = {}
-        self._replies: list[tuple[str, bytes]] = []
-        with open_bytes(path) as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    self._read_line(line.strip())
-                except ValueError as error:
-                    raise InputError(f"{path}, line {number}: {error}") from None
-        self._frames.sort(key=lambda frame: frame[0])
+        self._path = path
+        self._natives: dict[tuple[str, str], set[str]] = {}
+        self._has_perp_fields, self._surveyed = False, 0
+        self._frames = Frames(path, self._survey)
         self._streams = self._find_streams(Instrument.parse(instrument) if instrument else None)
         found = [listing.instrument for _, group in self._streams.values() for listing in group]
         self.instruments = list(dict.fromkeys(found))
         if not self.instruments:
             raise InputError(
-                f"{path} has no frames of {instrument}"
+                f"{path} has no Binance or Bybit frames of {instrument}"
                 if instrument
                 else f"{path} does not name its instruments; write venue:SYMBOL={path}"
             )
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        return head.startswith(b"{") or bool(_STAMPED.match(head))
+        head = head.removeprefix(BOM).lstrip()
+        return head.startswith(b"{") or any(f.match(head) for f in (STAMPED, LOGGED_URL, ARRAY))
 
     def batches(self, slot_of: SlotOf) -> Iterator[TickBatch]:
-        sink, sessions = BatchSink(slot_of), {}
-        for connection, (venue, listings) in self._streams.items():
-            sessions[connection] = venue.recorded_session(listings, sink)
-            for listing in listings:
-                sink.notice(self._frames[0][0], listing.details)
+        sink, self.progress = BatchSink(slot_of), 0.0
+        receivers = {
+            connection: venue.recorded_session(listings, sink).receive
+            for connection, (venue, listings) in self._streams.items()
+        }
         for count, (now_ns, connection, frame) in enumerate(self._frames):
-            if connection in sessions:
-                with contextlib.suppress(VenueError):
-                    sessions[connection].receive(frame, now_ns)
-            if len(sink) >= BATCH_ROWS:
-                self.progress = count / len(self._frames)
+            if count == 0:
+                for _, listings in self._streams.values():
+                    for listing in listings:
+                        sink.notice(now_ns, listing.details)
+            if connection in receivers:
+                try:  # noqa: SIM105 (suppress costs as much as decoding the frame)
+                    receivers[connection](frame, now_ns)
+                except VenueError:
+                    pass
+            if count % (BATCH_ROWS // 8) == 0:
+                self.progress = count / self._frames.count
                 yield sink.take()
         self.progress = 1.0
         yield sink.take()
 
-    def _read_line(self, line: bytes) -> None:
-        if stamped := _STAMPED.match(line):
-            self._frames.append((int(stamped[1].ljust(19, b"0")), "", stamped[2]))
-        elif line:
-            entry = msgspec.json.decode(line, type=_Line)
-            if entry.t == "recv":
-                now_ns = entry.ts_ns or round(entry.ts * 1e6) * 1000
-                self._frames.append((now_ns, entry.conn, entry.data.encode()))
-            elif entry.t == "connect":
-                self._urls[entry.conn] = entry.addr
-            elif entry.t == "http":
-                self._replies.append((entry.url, entry.data.encode()))
+    def _survey(self, connection: str, frame: bytes) -> None:
+        if match := _SYMBOL.search(frame, 0, 120):
+            natives = self._natives.setdefault(
+                (connection, "binance" if match[1] else "bybit"), set()
+            )
+            natives.add((match[1] or match[2]).decode(errors="replace").upper())
+            self._surveyed += 1
+            if self._surveyed < _SURVEYED_FRAMES and _PERP_FIELDS.search(frame):
+                self._has_perp_fields = True
+
+    def _market_without_url(self, venue: str) -> str | None:
+        if venue == "binance":
+            return "perp" if self._has_perp_fields else "spot"
+        named = re.search("linear|spot", self._path.name.lower())
+        return ("spot" if named[0] == "spot" else "perp") if named else None
 
     def _find_streams(self, wanted: Instrument | None) -> dict[str, tuple[Venue, list[Listing]]]:
-        seen: dict[tuple[str, str], set[str]] = {}
-        for _, connection, frame in self._frames:
-            if match := _SYMBOL.search(frame, 0, 120):
-                native = (match[1] or match[2]).decode().upper()
-                seen.setdefault((connection, "binance" if match[1] else "bybit"), set()).add(native)
+        seen = self._natives
         if wanted and len({name for _, name in seen}) > 1:
             seen = {key: natives for key, natives in seen.items() if key[1] == wanted.venue}
         streams = {}
         for (connection, name), natives in seen.items():
-            url = self._urls.get(connection)
-            market = _market(url) if url else wanted.market if wanted else "spot"
+            url = self._frames.urls.get(connection)
+            market = (
+                _market(url) if url else wanted.market if wanted else self._market_without_url(name)
+            )
+            if market is None:
+                continue
             venue = next(v for v in all_venues() if (v.name, v.market) == (name, market))
             listings = [listing for listing in self._listings(venue) if listing.native in natives]
             if wanted:
                 listings = _rename(wanted, listings, natives) if market == wanted.market else []
+            else:
+                listed = {listing.native for listing in listings}
+                listings += [
+                    Listing(Details(instrument_of(name, native, market == "perp")), native)
+                    for native in sorted(natives - listed)
+                    if native.isascii() and native.isalnum()
+                ]
             if listings:
                 streams[connection] = venue, listings
         return streams
 
     def _listings(self, venue: Venue) -> Iterator[Listing]:
-        for url, body in self._replies:
+        for url, body in self._frames.replies:
             if _market(url) == venue.market:
                 with contextlib.suppress(ValueError, VenueError):
                     yield from venue.read_listings(body)
