@@ -66,7 +66,7 @@ const drawChart = (() => {
           ...spec.series.map((series, index) => seriesOptions(series, index, spec)),
         ],
         axes: [
-          { ...axis, space: 85, ...(isTime ? { values: TIME_LABELS } : { label: spec.xLabel }) },
+          { ...axis, space: 66, ...(isTime ? { values: TIME_LABELS } : { label: spec.xLabel }) },
           {
             ...axis,
             size: 84,

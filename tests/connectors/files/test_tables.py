@@ -95,14 +95,15 @@ def test_times(read, cell, name, expected):
         ("t,price\n1,5\n2,5,5\n", "line 3: 3 cells under 2 headings"),
         ("t,price\n1.70675E+12,5\n", "lost digits"),
         ("t,price,side\n1,5,bid\n", "line 2: side 'bid' must be buy or sell"),
-        ("t,price,symbol\n1,5,C\n2,6,D\n", "holds C, D"),
+        ("t,price,symbol\n1,5,C\n2,6,D\n", "holds 'C', 'D'"),
+        ("t,price\n1,5\n#VALUE!,6\n", "line 3: t '#VALUE!' is not a time"),
         ("t,price\n", "no rows"),
         ("", "is empty"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (zipped(CLEAN)[:-9], "cut short"),
         (parquet(CLEAN.encode())[:-9], "cut short"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_what_is_unclear_is_refused_with_its_cause(read, data, message):
     with pytest.raises(InputError, match=message):
@@ -110,7 +111,7 @@ def test_what_is_unclear_is_refused_with_its_cause(read, data, message):
 
 
 def test_a_bar_is_known_at_its_close_and_needs_volume(read):
-    bars = "0,5,7,4,6,1\n60000,6,6,6,6,0\n180000,6,9,6,8,2\n"
+    bars = "0,5,7,4,6,1\n60000,6,6,6,6,0\n180000,6,9,6,8,2\n\n"
     first, idle, last = read(bars, "20221213_trade.csv")
     assert first == (ns("2022-12-13T00:01"), TRADE, 6, 1, 0, 0)
     assert idle[:2] == (ns("2022-12-13T00:02"), NOTICE)

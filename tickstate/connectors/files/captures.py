@@ -11,7 +11,7 @@ import msgspec
 from tickstate.connectors.files.frames import ARRAY, BOM, LOGGED_URL, STAMPED, Frames
 from tickstate.connectors.files.recording import BATCH_ROWS, BatchSink, Recording, SlotOf
 from tickstate.connectors.files.symbols import instrument_of
-from tickstate.connectors.protocol import Listing, Venue, VenueError
+from tickstate.connectors.protocol import Listing, Session, Venue, VenueError
 from tickstate.connectors.venues import all_venues
 from tickstate.errors import InputError
 from tickstate.ticks import Details, Instrument, TickBatch
@@ -48,8 +48,8 @@ class Capture(Recording):
 
     def batches(self, slot_of: SlotOf) -> Iterator[TickBatch]:
         sink, self.progress = BatchSink(slot_of), 0.0
-        receivers = {
-            connection: venue.recorded_session(listings, sink).receive
+        sessions = {
+            connection: venue.recorded_session(listings, sink)
             for connection, (venue, listings) in self._streams.items()
         }
         for count, (now_ns, connection, frame) in enumerate(self._frames):
@@ -57,16 +57,24 @@ class Capture(Recording):
                 for _, listings in self._streams.values():
                     for listing in listings:
                         sink.notice(now_ns, listing.details)
-            if connection in receivers:
-                try:  # noqa: SIM105 (suppress costs as much as decoding the frame)
-                    receivers[connection](frame, now_ns)
-                except VenueError:
-                    pass
+            try:
+                if connection in sessions:
+                    sessions[connection].receive(frame, now_ns)
+                elif connection.startswith("http"):
+                    self._pass_reply(sessions, connection, frame, now_ns)
+            except VenueError:
+                pass
             if count % (BATCH_ROWS // 8) == 0:
                 self.progress = count / self._frames.count
                 yield sink.take()
         self.progress = 1.0
         yield sink.take()
+
+    def _pass_reply(self, sessions: dict[str, Session], url: str, body: bytes, now_ns: int) -> None:
+        for connection, session in sessions.items():
+            is_its_market = self._streams[connection][0].market == _market(url)
+            if is_its_market and (frame := session.frame_of_reply(url, body)):
+                session.receive(frame, now_ns)
 
     def _survey(self, connection: str, frame: bytes) -> None:
         if match := _SYMBOL.search(frame, 0, 120):

@@ -20,7 +20,8 @@ _SEPARATORS = ",;\t| "
 _HEAD_BYTES = 1 << 18
 _BLOCK_BYTES = 1 << 22
 _MOST_TITLE_ROWS, _SAMPLE_ROWS = 100, 200
-_REMARK = re.compile(r"#.*|(grand |sub)?totals?:?|sum|\x1a", re.IGNORECASE)
+# A comment or a total, but not a spreadsheet's #VALUE!.
+_REMARK = re.compile(r"#(?![\w/]+[!?]$|n/a$|#+$).*|(grand |sub)?totals?:?|sum|\x1a", re.IGNORECASE)
 
 
 class Delimited:
@@ -64,6 +65,7 @@ class Delimited:
                 first = next((i for i, row in enumerate(rows) if _is_numbers(row)), 0)
                 if names := layout([row for row in rows[first:] if any(row)]):
                     self._separator, self.headings, self._skipped = separator, names, first
+                    self._header = []
                     break
         # pandas writes the name of the index on a row of its own, under a header of two rows.
         for offset, text in enumerate(texts[self._skipped : self._skipped + 2], 1):
@@ -146,6 +148,9 @@ class Delimited:
         except pl.exceptions.PolarsError:
             return None
         if len(frame) != count or any(column.has_nulls() for column in frame):
+            return None
+        last = block[block.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace")
+        if not self._is_data(_split(last, self._separator)):
             return None
         is_all_text = all(dtype == pl.String for dtype in frame.dtypes)
         if is_all_text and frame[:, 0].str.contains(r"^[^\d]").any():

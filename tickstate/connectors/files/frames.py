@@ -12,13 +12,14 @@ from tickstate.connectors.files.archives import open_bytes
 from tickstate.errors import InputError
 from tickstate.ticks import MILLISECOND_NS, SECOND_NS
 
-# Receipt time, connection and body.
+# Receipt time, connection (or the URL of a REST reply) and body.
 Frame = tuple[int, str, bytes]
 
 STAMPED = re.compile(rb"(\d{19}|\d{16}|\d{13}|\d{10})(?:\.(\d+))?:?\s+(?=[{\[])")
 LOGGED_URL = re.compile(rb"((?:wss?|https?)://\S+) (<->|<-|->) ")
 ARRAY = re.compile(rb'\[\s*\{\s*"(topic|stream|success|result)"')
 BOM = b"\xef\xbb\xbf"
+_FOR_SESSIONS = re.compile("/depth|/fundingInfo")
 _MOST_LINE_BYTES = 1 << 26
 _MOST_RUNS = 200
 _LATEST_NS = 2**62
@@ -102,6 +103,8 @@ class Frames:
                 offset, number = offset + len(line), number + 1
 
     def _read_line(self, line: bytes) -> Frame | None:
+        if b"\r" in line:
+            raise ValueError("lines must end in a line feed")
         if stamp := STAMPED.match(line):
             digits = stamp[1] + (stamp[2] or b"")
             return int(digits[:19].ljust(19, b"0")), "", line[stamp.end() :]
@@ -110,11 +113,14 @@ class Frames:
                 self.urls[""] = logged[1].decode()
         elif line:
             entry = _decode_line(line)
+            now_ns = entry.ts_ns or round(entry.ts * 1e6) * 1000
             if entry.t == "recv":
-                return entry.ts_ns or round(entry.ts * 1e6) * 1000, entry.conn, entry.data.encode()
+                return now_ns, entry.conn, entry.data.encode()
+            if entry.t == "http" and _FOR_SESSIONS.search(entry.url):
+                return now_ns, entry.url, entry.data.encode()
             if entry.t == "connect":
                 self.urls[entry.conn] = entry.addr
-            elif entry.t == "http" and "depth" not in entry.url:
+            elif entry.t == "http":
                 self.replies[entry.url, entry.data.encode()] = None
         return None
 

@@ -7,6 +7,7 @@ Times are nanoseconds since 1970, numbers are floats, and an empty cell is null.
 says where each row was. Whatever cannot be read raises an InputError with line, value and fix.
 """
 
+import functools
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
@@ -146,7 +147,8 @@ class Table:
             pl.Series([row[i] for row in self._source.sample if i < len(row)], dtype=pl.String)
             for i in marked
         )
-        for block in self._source.blocks(lambda: self._types(numbers.mark)):
+        types = functools.cache(self._types)
+        for block in self._source.blocks(lambda: types(numbers.mark)):
             if len(block):
                 numbers.learn(block[str(index)] for index in marked)
                 columns = (self._read(block, key, read) for key, read in readers.items())

@@ -1,7 +1,7 @@
 """Tables of quotes, trades, bars or a series' values."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -106,14 +106,11 @@ class TickTable(Recording):
                 break
         if wanted:
             self.instruments = [wanted.id]
-            chosen = [label for label in seen if len(seen) == 1 or _is_called(wanted, label)]
+            is_single = _count_distinct(seen) <= 1
+            chosen = [label for label in seen if is_single or _is_called(wanted, label)]
             chosen = [label for label in chosen if _name(label) == wanted.id] or chosen
-            if (
-                seen
-                and len({label[-1].upper() for label in chosen} if len(labels) == 1 else chosen)
-                != 1
-            ):
-                names = ", ".join(" ".join(label) for label in list(seen)[:8])
+            if seen and _count_distinct(chosen) != 1:
+                names = ", ".join(repr(" ".join(label)) for label in list(seen)[:8])
                 raise InputError(f"{path} holds {names}; which is {wanted.id}? Use its symbol")
             self._owners = dict.fromkeys(seen) | dict.fromkeys(chosen, wanted.id)
             return
@@ -221,8 +218,9 @@ def _numbers(frame: pl.DataFrame, prices: tuple[str, ...], others: tuple[str, ..
     numbers = np.zeros((len(frame), 4))
     for index, key in enumerate((*prices, *others)):
         if key in frame.columns:
-            column = frame[key] if key in prices else frame[key].fill_nan(0.0).fill_null(0.0)
-            numbers[:, index] = column.to_numpy()
+            column = frame[key].to_numpy()
+            has_gaps = key in others and np.isnan(column).any()
+            numbers[:, index] = np.where(np.isnan(column), 0.0, column) if has_gaps else column
     return numbers
 
 
@@ -261,6 +259,10 @@ def _bar_length_ns(times_ns: pl.Series) -> int:
         return DAY_NS
     lengths_ns, counts = np.unique(steps_ns, return_counts=True)
     return int(lengths_ns[counts.argmax()]) if len(counts) else 60 * SECOND_NS
+
+
+def _count_distinct(labels: Iterable[tuple[str, ...]]) -> int:
+    return len({" ".join(label).upper() for label in labels})
 
 
 def _name(label: tuple[str, ...]) -> str | None:

@@ -64,7 +64,7 @@ class TimeReader:
             times_ns = cells.dt.epoch("ns")
         else:
             raise CellError(0, _NOT_A_TIME)
-        refuse(~times_ns.is_between(_FIRST_NS, _LAST_NS).fill_null(False), _NOT_A_TIME)
+        _refuse_outside(times_ns, _FIRST_NS, _LAST_NS)
         return times_ns
 
     def _from_text(self, cells: pl.Series) -> pl.Series:
@@ -92,16 +92,14 @@ class TimeReader:
 
     def _from_numbers(self, cells: pl.Series) -> pl.Series:
         cells = cells.cast(pl.Int64 if cells.dtype.is_integer() else pl.Float64, strict=False)
-        refuse(~(cells.abs() < 9 * 10**18).fill_null(False), _NOT_A_TIME)
+        _refuse_outside(cells, -9 * 10**18, 9 * 10**18)
         if not self._is_settled:
             self._settle(cells)
         if self._packed:
             return _parse(cells.cast(pl.String), self._packed)
         if self._origin_ns is not None:
             return _scale(cells, self._unit_ns or SECOND_NS) + self._origin_ns
-        units_ns = {self._unit_ns or _epoch_unit_ns(v) for v in cells.abs().to_numpy()[[0, -1]]}
-        low, high = cells.to_numpy().min(), cells.to_numpy().max()
-        units_ns |= {self._unit_ns or _epoch_unit_ns(abs(value)) for value in (low, high)}
+        units_ns = {self._unit_ns or _epoch_unit_ns(abs(value)) for value in _extremes(cells)}
         if len(units_ns) == 1:
             return _scale(cells, units_ns.pop())
         # Binance's archives went from milliseconds to microseconds, and users join them.
@@ -113,7 +111,7 @@ class TimeReader:
 
     def _settle(self, cells: pl.Series) -> None:
         self._is_settled = True
-        low, high = cells.to_numpy().min(), cells.to_numpy().max()
+        low, high = _extremes(cells)
         packed = _PACKED.get(len(str(low))) if cells.dtype.is_integer() else None
         if packed and not self._unit_ns and str(low)[:2] in ("19", "20"):
             days = _parse(cells.cast(pl.String), packed)
@@ -187,6 +185,17 @@ def _read_date(text: str) -> dict[str, date]:
     return days
 
 
+def _extremes(cells: pl.Series) -> tuple[float, float]:
+    """NaN if a cell is empty."""
+    values = cells.to_numpy()
+    return values.min().item(), values.max().item()
+
+
+def _refuse_outside(cells: pl.Series, least: int, most: int) -> None:
+    if not all(least <= value <= most for value in _extremes(cells)):
+        refuse(~cells.is_between(least, most).fill_null(False), _NOT_A_TIME)
+
+
 def _midnight_ns(day: date) -> int:
     return (day - date(1970, 1, 1)).days * DAY_NS
 
@@ -202,7 +211,8 @@ def _epoch_unit_ns(value: float) -> int:
 
 def _scale(cells: pl.Series, unit_ns: int) -> pl.Series:
     limit = _LAST_NS // unit_ns + _SPREADSHEET_1970 + 1
-    cells = cells.clip(-limit, limit)
+    if max(map(abs, _extremes(cells))) > limit:
+        cells = cells.clip(-limit, limit)
     if cells.dtype.is_integer():
         return cells * unit_ns
     # A float holds a date to about a microsecond, and a spreadsheet to a millisecond.
