@@ -78,7 +78,7 @@ class TimeReader:
         cells = without_blanks(cells)
         is_number = cells.str.contains(r"^-?[\d,.'\s]+([eE]\+?\d+)?$")
         is_date = cells.str.contains(r"^\d+[.\s]+\d\d?[.\s]+\d+$|^\d{8}\s")
-        if (is_number & ~is_date).sum() * 2 <= len(cells):
+        if (is_number & ~is_date).sum() * 2 < len(cells):
             return self._from_spelling(cells)
         text = self._numbers.plain(cells)
         refuse(
