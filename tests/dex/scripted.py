@@ -44,9 +44,10 @@ class Wire(Watcher):
         for log in block.logs:
             self.push(log | {"removed": True})
 
-    def block(self, *prices, transactions=()):
+    def block(self, *prices, transactions=(), age_s=0):
         self.now_ns += 12 * 10**9
         block = self.node.mine(prices, transactions)
+        block.header["timestamp"] = hex(self.now_ns // 10**9 - age_s)
         for result in [*block.logs, block.header]:
             self.push(result)
         self.answer()

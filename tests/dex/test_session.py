@@ -54,8 +54,7 @@ def test_a_quiet_block_costs_two_requests():
 
 def test_a_node_that_is_catching_up_is_not_believed():
     wire = Wire(table={"max_head_age_s": 120})
-    wire.now_ns += 600 * 10**9
-    wire.block(GAP)
+    wire.block(GAP, age_s=600)
     assert "the node is behind" in wire.signal.reason
     assert len(wire.states) == 1
 
