@@ -4,6 +4,7 @@ import dataclasses
 import math
 import random
 
+import msgspec
 import pytest
 
 from tests.dex.scripted import CurvePool, Wire
@@ -28,6 +29,11 @@ def test_it_finds_the_tokens_their_decimals_and_the_fee():
     assert state.symbols == ("DAI", "USDT0B")
     assert (state.price, *state.fees) == pytest.approx((1.0002, 5e-4, 5e-4), rel=1e-12)
     assert state.swap_gas_cost == pytest.approx(180_000 * 1e-9)
+
+
+def test_a_state_survives_being_recorded_as_json():
+    [state] = Wire().states
+    assert msgspec.json.decode(msgspec.json.encode(state), type=type(state)) == state
 
 
 def test_a_quiet_pool_is_alive_and_a_stopped_head_is_stale():

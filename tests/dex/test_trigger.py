@@ -136,7 +136,8 @@ def test_two_legs_trade_the_gap_between_them():
     desk.fill("buy")
     assert desk.fill("sell", instrument=KRAKEN)["position"] == 100_000
     desk.hold(-9, 120)
-    assert desk.signal.status == "stale"
+    assert (desk.signal.status, desk.values["deviation_bps"]) == ("stale", None)
+    assert desk.block(-90)["depeg"] == 1
 
 
 def test_the_ticks_of_one_leg_cannot_confirm_a_jump_of_the_other():

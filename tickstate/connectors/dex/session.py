@@ -28,7 +28,7 @@ _OVERTAKEN_NS = 5 * SECOND_NS
 _MOST_FAILED_BLOCKS = 5
 _WAIT_AFTER_POOL_ERROR_S = 30.0
 _LONGEST_REASON = 300
-_MALFORMED = (ValueError, KeyError, TypeError, IndexError, ArithmeticError, RecursionError)
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 _decode = msgspec.json.Decoder(Message).decode
 
 log = logging.getLogger(__name__)

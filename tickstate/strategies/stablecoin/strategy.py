@@ -119,6 +119,7 @@ class Stablecoin(Strategy):
             markets.price_gas(now_ns)
             trigger.decide()
         else:
+            trigger.forget_prices()
             self._interrupt()
         status = HALTED if watch.guard.cause else LIVE
         if status != self.status:

@@ -29,8 +29,7 @@ class Trigger:
         self._settings, self._markets = settings, markets
         self.watch, self.position = PegWatch(settings), Position()
         self.excursion = Excursion(settings.confirm_s, settings.settle_s)
-        self.costs = Costs()
-        self.deviation_bps = self.threshold_bps = self.edge_bps = math.nan
+        self.forget_prices()
         self.order: Order | None = None
         self.blocked_by: str | None = None
         self.triggers = 0
@@ -39,6 +38,10 @@ class Trigger:
     @property
     def peak_edge_bps(self) -> float:
         return max(self._peaks_bps)
+
+    def forget_prices(self) -> None:
+        self.costs = Costs()
+        self.deviation_bps = self.threshold_bps = self.edge_bps = math.nan
 
     def decide(self) -> None:
         seen_s = [leg.seen_ns / SECOND_NS for leg in self._markets.traded]
