@@ -75,6 +75,7 @@ def test_a_thin_pool_gets_a_smaller_size_or_none():
     desk = calm(slippage_bps=50)
     assert desk.hold(-9, 24, liquidity=1e7)["action"] == "none"
     assert desk.values["cost_bps"] > 20
+    assert desk.values["priced_size"] == pytest.approx(10_000, rel=0.01)
     assert desk.hold(-9, 24, liquidity=0.0)["cost_bps"] is None
     values = desk.hold(-9, 24)
     assert values["min_output"] == pytest.approx(1e5 * (1 - values["edge_bps"] / 2e4))

@@ -11,8 +11,7 @@ from tickstate.research.paper.base import EquityCurve, Paper, PaperResult
 from tickstate.signals import Inventory
 from tickstate.strategies.base import BPS
 from tickstate.strategies.stablecoin import Stablecoin
-from tickstate.strategies.stablecoin.markets import Markets
-from tickstate.strategies.stablecoin.trigger import DUST
+from tickstate.strategies.stablecoin.markets import DUST, Markets
 from tickstate.ticks import BUY, NOTICE, SECOND_NS, SELL
 
 FIXED_THRESHOLDS_BPS = (3.0, 5.0, 10.0)
@@ -152,7 +151,7 @@ class StablecoinPaper(Paper):
             "next minute's), however far that has moved, and only as far as the liquidity that "
             "the recording shows. Each fill pays fee, price impact and gas; it does not move later "
             "prices. An open position is marked at the mid less fee and gas. During a depeg the "
-            "strategy follows `reduce` while it is `exposed`. The baselines hold one size at "
+            "strategy closes a position in the coin that fell. The baselines hold one size at "
             "most and have no guard: a fixed threshold trades back to par, and two sigma back to "
             "a mean with a half-life of one day."
         )

@@ -11,6 +11,8 @@ from tickstate.strategies.stablecoin.leg import Leg
 from tickstate.strategies.stablecoin.settings import StablecoinSettings
 from tickstate.ticks import BUY, SELL
 
+# Less than this share of `size` is left over from rounding and slippage, and not worth a trade.
+DUST = 0.001
 # Arbitrage leaves a pool anywhere within its fee of the true price.
 _BAND_IN_POOL_FEES = 1.5
 
@@ -94,7 +96,7 @@ class Markets:
     def costs(self, wanted: float) -> Costs:
         """For as much of `wanted` as can be both opened and closed at present."""
         size = min(wanted, self.depth(BUY), self.depth(SELL))
-        if not size > 0.0:
+        if not size > DUST * self._settings.size:
             return Costs()
         gas = crossing = 0.0
         for leg in reversed(self.traded):

@@ -79,6 +79,7 @@ class StablecoinValues(Struct, kw_only=True):
     price: Annotated[float, about("The mid, before the fee", chart=_PRICES)]
     buy_price: Annotated[float, about("Cost of buying, after fee and impact", chart=_PRICES)]
     sell_price: Annotated[float, about("Yield of selling, after fee and impact", chart=_PRICES)]
+    priced_size: Annotated[float, about("The size that these are for; less in a thin market")]
     gap_bps: Annotated[float, about("The price against par, or against the second leg")]
     level_bps: Annotated[float, about("Where the gap usually sits")]
     sd_bps: Annotated[float, about("The gap's standard deviation around that level")]

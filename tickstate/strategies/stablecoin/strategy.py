@@ -174,6 +174,7 @@ class Stablecoin(Strategy):
             price=markets.own.price,
             buy_price=costs.buy_price,
             sell_price=costs.sell_price,
+            priced_size=costs.size,
             gap_bps=watch.gap_bps,
             level_bps=watch.level_bps,
             sd_bps=watch.sd_bps,

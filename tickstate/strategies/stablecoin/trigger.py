@@ -5,14 +5,12 @@ from typing import Literal, NamedTuple
 
 from tickstate.strategies.base import BPS
 from tickstate.strategies.stablecoin.excursion import Excursion
-from tickstate.strategies.stablecoin.markets import Costs, Markets
+from tickstate.strategies.stablecoin.markets import DUST, Costs, Markets
 from tickstate.strategies.stablecoin.position import Position
 from tickstate.strategies.stablecoin.settings import StablecoinSettings
 from tickstate.strategies.stablecoin.watch import PegWatch
 from tickstate.ticks import BUY, SECOND_NS, SELL
 
-# Less than this share of `size` is left over from rounding and slippage, and not worth a trade.
-DUST = 0.001
 _PEAK_WINDOW_S = 300.0
 
 
