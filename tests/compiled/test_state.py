@@ -98,7 +98,15 @@ def test_arguments_come_by_position_by_name_or_by_default(either_way):
 
 @pytest.mark.parametrize(
     "weights",
-    [[1, 2, 3], np.array([1, 2, 3], "i2"), np.array([3.0, 2, 1])[::-1], np.array([1, 2, 3], ">f8")],
+    [
+        [1, 2, 3],
+        (1.0, 2, np.float64(3)),
+        [1, 2, np.float32(3)],
+        [1, 2, 3] * 30,
+        np.array([1, 2, 3], "i2"),
+        np.array([3.0, 2, 1])[::-1],
+        np.array([1, 2, 3], ">f8"),
+    ],
 )
 def test_any_array_of_numbers_is_converted(weights):
     tally = Tally()
@@ -177,6 +185,11 @@ def test_a_batch_gives_every_step_and_a_refused_row_undoes_it(either_way):
     with pytest.raises(ValueError, match="sample 1: x must be finite"):
         run_batch(tally, "add", ([1.0, math.inf],), {})
     assert tally.save() == before
+
+
+def test_a_masked_value_is_not_read_as_data():
+    with pytest.raises(ValueError, match="sample 1: x must be finite"):
+        run_batch(Tally(), "add", (np.ma.masked_equal([1, -999], -999),), {})
 
 
 @pytest.mark.parametrize("ask", [lambda t: handle(t, "is_filled"), lambda t: t.is_filled])

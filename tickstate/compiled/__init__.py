@@ -19,11 +19,13 @@ Compiled code cannot allocate, checks every index, and raises only constant mess
 from tickstate.compiled.batch import Results, run_batch
 from tickstate.compiled.kinds import Ints, Matrix, Table, Transient, Vector
 from tickstate.compiled.marks import attempt, compiled, result
+from tickstate.compiled.model import Model
 from tickstate.compiled.state import State, handle, interpreted, state
 
 __all__ = [
     "Ints",
     "Matrix",
+    "Model",
     "Results",
     "State",
     "Table",

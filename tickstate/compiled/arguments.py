@@ -33,7 +33,7 @@ def bind(
 
 def convert(name: str, kind: Kind, value: Any) -> Any:
     if isinstance(kind, Array):
-        return convert_array(name, kind, value)
+        return convert_array(name, kind, value, is_sample=kind.ndim == 1)
     if isinstance(kind, Child):
         if not isinstance(value, kind.cls):
             raise TypeError(f"{name} must be a {kind.cls.__name__}, not {type(value).__name__}")
@@ -56,15 +56,20 @@ def convert(name: str, kind: Kind, value: Any) -> Any:
     return int(whole)
 
 
-def convert_array(name: str, kind: Array, value: Any) -> NDArray[Any]:
+def convert_array(name: str, kind: Array, value: Any, is_sample: bool = False) -> NDArray[Any]:
+    """With `is_sample`, a number stands for a vector of one."""
     try:
         array = np.asarray(value)
+        if isinstance(value, np.ndarray) and hasattr(value, "mask"):
+            array = np.where(value.mask, np.nan, array)
         if array.dtype.kind == "O" and not any(isinstance(item, str) for item in array.flat):
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a regular array of numbers") from error
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold numbers, not {array.dtype}")
+    if array.ndim == kind.ndim - 1 and kind.dtype == "float64" and is_sample:
+        array = array[..., np.newaxis]
     if array.ndim != kind.ndim:
         raise ValueError(f"{name} must have {kind.ndim} dimension(s), not shape {array.shape}")
     if kind.dtype == "int64" and array.dtype.kind == "f" and not np.all(np.trunc(array) == array):

@@ -83,7 +83,7 @@ def _column_kind(kind: Kind) -> Array:
 
 
 def _column(name: str, kind: Kind, values: Any) -> NDArray[Any]:
-    column = convert_array(name, _column_kind(kind), values)
+    column = convert_array(name, _column_kind(kind), values, is_sample=isinstance(kind, Array))
     if kind is bool and np.any(column >> 1):
         raise ValueError(f"{name} must hold only True and False")
     return column

@@ -25,6 +25,8 @@ _TYPE = _BODY - 8
 _TUPLE_ITEMS = tuple.__basicsize__
 _ARRAY_NDIM, _ARRAY_SHAPE, _ARRAY_DTYPE, _ARRAY_FLAGS = (_BODY + 8 * i for i in (1, 2, 5, 6))
 _CONTIGUOUS_AND_ALIGNED = 0x1 | 0x100
+# A list or tuple up to this long is copied to the stack; a longer one goes through numpy.
+_SHORT_LIST = 64
 
 _context = cpu_target.target_context
 
@@ -135,9 +137,13 @@ class _Entry:
     def _unbox(self, kind: Kind, argument: Any) -> Any:
         builder, python = self.builder, self.python
         if kind is bool:
-            self._require(python.is_named(argument, "True", "False"))
-            return python.is_named(argument, "True")
+            is_true = python.is_named(argument, "True", "numpy_True", "1")
+            is_false = python.is_named(argument, "False", "numpy_False", "0")
+            self._require(builder.or_(is_true, is_false))
+            return is_true
         its_type = python.load(argument, _TYPE, POINTER)
+        if kind == Array("float64", 1):
+            return self._unbox_vector(kind, argument, its_type)
         if isinstance(kind, Array):
             self._require(python.is_named(its_type, "ndarray"))
             return self._unbox_array(kind, argument)
@@ -160,6 +166,38 @@ class _Entry:
         value = self.python.api("PyLong_AsLongLongAndOverflow", WORD, argument, overflow)
         self._require(cgutils.is_false(self.builder, self.builder.load(overflow)))
         return value
+
+    def _unbox_vector(self, kind: Any, argument: Any, its_type: Any) -> Any:
+        """An array as it is; a short list, a tuple or one number through the stack."""
+        builder, python, array_type = self.builder, self.python, lowering.numba_type(kind)
+        vector = cgutils.alloca_once(builder, _context.get_value_type(array_type))
+        with builder.if_else(python.is_named(its_type, "ndarray")) as (array, other):
+            with array:
+                builder.store(self._unbox_array(kind, argument), vector)
+            with other:
+                items, count = self._items(argument, its_type)
+                self._require(builder.icmp_signed("<=", count, WORD(_SHORT_LIST)))
+                data = cgutils.alloca_once(builder, DOUBLE, size=_SHORT_LIST)
+                with cgutils.for_range(builder, count) as loop:
+                    number = self._unbox(float, builder.load(builder.gep(items, [loop.index])))
+                    builder.store(number, builder.gep(data, [loop.index]))
+                copied = lowering.make_array(_context, builder, array_type, data, [count])
+                builder.store(copied, vector)
+        return builder.load(vector)
+
+    def _items(self, argument: Any, its_type: Any) -> tuple[Any, Any]:
+        """Where a list's or tuple's items lie, and how many. Anything else is its own one item."""
+        builder, python = self.builder, self.python
+        items = cgutils.alloca_once_value(builder, cgutils.alloca_once_value(builder, argument))
+        count = cgutils.alloca_once_value(builder, WORD(1))
+        with builder.if_then(python.is_named(its_type, "list")):
+            builder.store(python.load(argument, _BODY + 8, POINTER.as_pointer()), items)
+        with builder.if_then(python.is_named(its_type, "tuple")):
+            first = builder.gep(argument, [WORD(_TUPLE_ITEMS)])
+            builder.store(builder.bitcast(first, POINTER.as_pointer()), items)
+        with builder.if_then(python.is_named(its_type, "list", "tuple")):
+            builder.store(python.load(argument, _BODY, WORD), count)
+        return builder.load(items), builder.load(count)
 
     def _unbox_array(self, kind: Array, array: Any) -> Any:
         builder, load = self.builder, self.python.load
@@ -190,11 +228,13 @@ class _Entry:
             return python.api("PyLong_FromLongLong", POINTER, value)
         if isinstance(kind, Array):
             array = _context.make_array(self.return_type)(_context, builder, value)
-            data, size = builder.bitcast(array.data, POINTER), builder.mul(array.nitems, WORD(8))
-            copied = python.api("PyByteArray_FromStringAndSize", POINTER, data, size)
-            columns = builder.extract_value(array.shape, 1) if kind.ndim == 2 else WORD(0)
-            dtype = python.named(kind.dtype)
-            return python.call(python.named("copy_array"), "NOL", copied, dtype, columns)
+            shape = cgutils.unpack_tuple(builder, array.shape)
+            formats = "(LL)O" if kind.ndim == 2 else "LO"
+            copied = python.call(python.named("empty"), formats, *shape, python.named(kind.dtype))
+            with builder.if_then(cgutils.is_not_null(builder, copied), likely=True):
+                data = python.load(copied, _BODY, POINTER)
+                cgutils.raw_memcpy(builder, data, array.data, array.nitems, 8)
+            return copied
         if kind is None:
             constant = python.named("None")
         elif kind is bool:

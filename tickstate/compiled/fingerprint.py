@@ -60,23 +60,26 @@ def _parts(value: types.FunctionType | type) -> list[Any]:
     if isinstance(value, type):
         layout = getattr(value, "_layout", None)
         members = (layout.fields, layout.methods, layout.results) if layout else ()
-        return [list(group.items()) for group in members]
-    loaded, attributes = _names(value.__code__)
+        return [list(group.items()) for group in (*members, getattr(value, "__members__", {}))]
+    loaded, attributes = global_names(value.__code__)
     reached = [value.__globals__[name] for name in loaded if name in value.__globals__]
-    modules = [vars(item) for item in reached if isinstance(item, types.ModuleType)]
-    reached += [module[name] for module in modules for name in attributes if name in module]
-    cells = [cell.cell_contents for cell in value.__closure__ or ()]
+    reached += [cell.cell_contents for cell in value.__closure__ or ()]
+    opened = set()
+    for item in reached:  # it grows, since a module's attribute may be a module
+        if isinstance(item, types.ModuleType) and item not in opened:
+            opened.add(item)
+            reached += [vars(item)[name] for name in attributes if name in vars(item)]
     hints = list(value.__annotations__.items())
-    return [value.__code__, value.__defaults__, hints, cells, reached]
+    return [value.__code__, value.__defaults__, hints, reached]
 
 
 @functools.cache
-def _names(code: types.CodeType) -> tuple[list[str], list[str]]:
+def global_names(code: types.CodeType) -> tuple[list[str], list[str]]:
     """The globals that the code loads, and every name that may be a module's attribute."""
     loaded = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
     attributes = list(code.co_names)
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
-            loaded += _names(inner)[0]
-            attributes += _names(inner)[1]
+            loaded += global_names(inner)[0]
+            attributes += global_names(inner)[1]
     return loaded, attributes

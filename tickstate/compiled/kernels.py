@@ -138,11 +138,6 @@ def _raise(pickled: bytes) -> NoReturn:
     raise cls(*args or ())
 
 
-def _copy_array(data: bytearray, dtype: np.dtype[Any], columns: int) -> Any:
-    array = np.frombuffer(data, dtype)
-    return array.reshape(-1, columns) if columns else array
-
-
 @functools.cache
 def _start_llvm() -> None:
     llvm.initialize_native_target()
@@ -156,16 +151,22 @@ def _start_llvm() -> None:
     objects = {
         "float": float,
         "int": int,
+        "list": list,
+        "tuple": tuple,
         "numpy_float": np.float64,
         "ndarray": np.ndarray,
         "float64": np.dtype("float64"),
         "int64": np.dtype("int64"),
         "True": True,
         "False": False,
+        "numpy_True": np.True_,
+        "numpy_False": np.False_,
+        "1": 1,
+        "0": 0,
         "None": None,
         "converting": _converting,
         "raise": _raise,
-        "copy_array": _copy_array,
+        "empty": np.empty,
     }
     for name, value in objects.items():
         llvm.add_symbol(f"tickstate_{name}", id(value))

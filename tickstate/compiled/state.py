@@ -166,7 +166,20 @@ def _link(field: Field, value: Any) -> tuple[Any, list[int], Any]:
             raise TypeError(f"{value.name} does not have the signature of {field.name}")
         address = kernels.native_address(layout.owner, layout.methods[value.name])
         return value, [address, ctypes.addressof(typing.cast(Any, value.owner))], value
+    if isinstance(value, Routine) and value.code.address:
+        return value, [value.code.address, ctypes.addressof(typing.cast(Any, value.owner))], value
     return value, [0, id(value)], value
+
+
+@dataclass(frozen=True)
+class Routine:
+    """`code(owner)` for a `Callable[[], None]` field. `code.address` is its machine code, or 0."""
+
+    code: Any
+    owner: State
+
+    def __call__(self) -> None:
+        self.code(self.owner)
 
 
 @dataclass(frozen=True)
