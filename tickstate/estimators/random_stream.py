@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from tickstate.compiled import State, compiled, state
+from tickstate.compiled import Matrix, State, compiled, state
+from tickstate.compiled.marks import on_stack, write_back
 
 _WORD = 0xFFFFFFFF
 # The ziggurat: 128 layers of this area cover the normal density, whose tail starts here.
@@ -64,6 +65,20 @@ class RandomStream(State):
             low, high = _HEIGHTS[layer], _HEIGHTS[layer + 1]
             if low + self.uniform() * (high - low) < math.exp(-0.5 * x * x):
                 return x
+
+    @compiled
+    def fill_normal(self, table: Matrix, first_column: int) -> None:
+        """Standard normals in every row, from that column on."""
+        working = on_stack(self)
+        for j in range(first_column, table.shape[1]):
+            for i in range(len(table)):
+                table[i, j] = working.normal()
+        write_back(self, working)
+
+    @compiled
+    def follow(self, other: "RandomStream") -> None:
+        """Draw what `other` would draw next. For compiled code; Python has `copy`."""
+        self._a, self._b, self._c, self._d = other._a, other._b, other._c, other._d
 
     @compiled
     def word(self) -> int:

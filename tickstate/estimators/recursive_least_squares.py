@@ -2,16 +2,32 @@ import math
 from typing import Final
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tickstate.compiled import Matrix, Transient, Vector, compiled, result, state
-from tickstate.estimators.base import Estimator
+from tickstate.estimators.base import (
+    Estimator,
+    are_usable,
+    finite_array,
+    fraction,
+    is_usable,
+    non_negative,
+    whole,
+)
+
+# Forgetting leaves each direction this share of what one strong sample tells about it.
+_LEAST_INFORMATION = 1e-3
 
 
 @state
 class RecursiveLeastSquares(Estimator):
     """Least squares, a row at a time: minimises Σ forgetting^age (y - coef·x)².
 
-    Givens rotations keep the triangular factor of [X y]. O(n²) time and memory.
+    Gentleman's Givens rotations keep the triangular square root of XᵀX, which is never formed. When
+    an input goes quiet its information stops fading at a floor, so there is no wind-up. A
+    coefficient that the rows do not determine is NaN, and left out of predictions. The prior adds
+    prior_weight · |coef - prior_coef|², as in ridge regression. Add a column of ones for an
+    intercept. Coefficients are in units of y per x. O(n²) time and memory.
 
     >>> line = RecursiveLeastSquares(2)
     >>> _ = line.update_many([[1, 0], [1, 1], [1, 2]], [1, 3, 5])
@@ -20,48 +36,98 @@ class RecursiveLeastSquares(Estimator):
     """
 
     forgetting: Final[float]
+    # [X y]ᵀ[X y] = Uᵀ diag(information) U. This is U without its diagonal of ones.
     _factor: Matrix
+    _information: Vector
+    _strong_sample: Vector
+    _coef: Vector
+    _squares: float
+    _freedom: float
     _row: Transient[Vector]
-    _coef: Transient[Vector]
 
-    def __init__(self, n: int, forgetting: float = 1.0) -> None:
-        if n < 1 or not 0.0 < forgetting <= 1.0:
-            raise ValueError("n must be at least 1, and forgetting above 0 and at most 1")
-        self.forgetting = forgetting
-        self._factor, self._row, self._coef = np.zeros((n, n + 1)), np.zeros(n + 1), np.zeros(n)
+    def __init__(
+        self,
+        n: int,
+        forgetting: float = 1.0,
+        prior_coef: ArrayLike = 0.0,
+        prior_weight: float = 0.0,
+    ) -> None:
+        n, self.forgetting = whole("n", n, 4096), fraction("forgetting", forgetting)
+        prior = finite_array("prior_coef", prior_coef, n)
+        if prior.any() and not prior_weight:
+            raise ValueError("prior_coef needs a prior_weight")
+        self._factor = np.column_stack([np.zeros((n, n)), prior])
+        self._information = np.full(n, non_negative("prior_weight", prior_weight), np.float64)
+        self._strong_sample, self._coef, self._row = np.zeros(n), prior, np.zeros(n + 1)
 
     @compiled
     def update(self, x: Vector, y: float) -> None:
-        n, factor, row = len(self._coef), self._factor, self._row
-        if len(x) != n:
-            raise ValueError("x must have n values")
-        for j in range(n + 1):
-            row[j] = x[j] if j < n else y
-            if not math.isfinite(row[j]):
-                raise ValueError("x and y must be finite")
-        kept = math.sqrt(self.forgetting)
+        factor, information, row, coef = self._factor, self._information, self._row, self._coef
+        n, strong, weight = len(x), self._strong_sample, 1.0
+        if n != len(coef):
+            raise ValueError("x must have one value for each of the n coefficients")
+        if not (are_usable(x) and is_usable(y)):
+            raise ValueError("x and y must be finite and below 1e100")
         for i in range(n):
-            length = math.hypot(kept * factor[i, i], row[i])
-            cos, sin = (kept * factor[i, i] / length, row[i] / length) if length else (1.0, 0.0)
-            for j in range(i, n + 1):
-                old = kept * factor[i, j]
-                factor[i, j], row[j] = cos * old + sin * row[j], cos * row[j] - sin * old
-
-    @result
-    def coef(self) -> Vector:
-        n, factor, coef = len(self._coef), self._factor, self._coef
+            row[i] = x[i]
+        row[n] = y
+        rounding = 1e-15 * math.sqrt(16.0 + self._freedom)
+        for i in range(n):
+            old, pivot = information[i], row[i]
+            gained = weight * pivot * pivot
+            if old == 0.0 and (abs(pivot) <= rounding * abs(x[i]) or gained < 1e-280):
+                continue
+            if self.forgetting < 1.0:
+                old = max(self.forgetting * old, min(old, _LEAST_INFORMATION * strong[i]))
+                # It at most doubles, so that one wild row cannot freeze the fit.
+                strong[i] = max(strong[i], min(gained, 2.0 * strong[i]) if strong[i] else gained)
+            information[i] = old + gained
+            inverse = 1.0 / (old + gained)
+            kept, taken = old * inverse, weight * pivot * inverse
+            weight *= kept
+            line, rest = factor[i, i + 1 :], row[i + 1 :]
+            for j in range(len(line)):
+                before = rest[j]
+                rest[j] = before - pivot * line[j]
+                line[j] = (
+                    line[j] + taken * rest[j] if kept > 0.5 else kept * line[j] + taken * before
+                )
+        self._squares = self.forgetting * self._squares + weight * row[n] * row[n]
+        self._freedom = self.forgetting * self._freedom + (1.0 if weight > 0.0 else 0.0)
         for i in range(n - 1, -1, -1):
-            rest = factor[i, n]
-            for j in range(i + 1, n):
-                rest -= factor[i, j] * coef[j]
-            coef[i] = rest / factor[i, i] if factor[i, i] else math.nan
-        return coef
+            total = factor[i, n]
+            for j in range(n - 1, i, -1):
+                total -= factor[i, j] * coef[j]
+            coef[i] = total
 
     @compiled
     def predict(self, x: Vector) -> float:
-        coef, total = self.coef, 0.0
-        if len(x) != len(coef):
-            raise ValueError("x must have n values")
+        """coef·x."""
+        if len(x) != len(self._coef) or not are_usable(x):
+            raise ValueError("x must have one finite value for each of the n coefficients")
+        total, is_known = 0.0, False
         for i in range(len(x)):
-            total += coef[i] * x[i]
-        return total
+            total += self._coef[i] * x[i]
+            is_known |= self._information[i] > 0.0
+        return total if is_known else math.nan
+
+    @result
+    def coef(self) -> Vector:
+        """The coefficients."""
+        shown = self._row[:-1]
+        for i in range(len(shown)):
+            shown[i] = self._coef[i] if self._information[i] else math.nan
+        return shown
+
+    @result
+    def noise_variance(self) -> float:
+        """The variance of y about the fit."""
+        return self._squares / self._freedom if self._freedom else math.nan
+
+    @property
+    def standard_errors(self) -> Vector:
+        """Of the coefficients; with forgetting they err on the wide side. O(n³)."""
+        n, known = len(self._coef), self._information > 0.0
+        inverse = np.linalg.inv(np.eye(n) + self._factor[:, :n])[:, known]
+        variances = inverse**2 @ (self.noise_variance / self._information[known])
+        return np.where(known, np.sqrt(variances), np.nan)
