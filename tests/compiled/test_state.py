@@ -199,3 +199,30 @@ def test_attempt_hands_an_error_over_and_goes_on(either_way, ask):
     assert [group.poll(0), group.poll(1), group.poll(9)] == [True, False, False]
     assert [type(error) for error in errors] == [IndexError]
     assert members[1].calls == 3
+
+
+def test_classes_of_one_name_are_not_confused():
+    def total_of(factor):
+        @state
+        class Part(State):
+            @compiled
+            def size(self) -> float:
+                return factor
+
+        @state
+        class Whole(State):
+            parts: tuple[Part, ...]
+
+            def __init__(self) -> None:
+                self.parts = Part(), Part()
+
+            @result
+            def total(self) -> float:
+                total = 0.0
+                for part in self.parts:
+                    total += part.size()
+                return total
+
+        return Whole().total
+
+    assert [total_of(1.0), total_of(5.0)] == [2.0, 10.0]

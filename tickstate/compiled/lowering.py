@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,7 @@ _SCALARS: dict[Kind, Any] = {
     None: types.none,
 }
 _registered: set[Callable[..., Any]] = set()
+_serials = itertools.count()
 
 
 class StateType(types.Type):
@@ -65,7 +67,8 @@ def _register_class(cls: Any) -> Any:
         extending.overload_method(own_type, name, jit_options=OPTIONS)(_choosing(method))
     for name, getter in cls._layout.results.items():
         extending.overload_attribute(own_type, name, jit_options=OPTIONS)(_choosing(getter))
-    return own_type(cls.__name__)
+    # numba tells some derived types apart by name alone, and two classes may share theirs.
+    return own_type(f"{cls.__name__}#{next(_serials)}")
 
 
 def register_functions() -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numba.core import compiler, compiler_machinery, typed_passes
+from numba.core import codegen, compiler, compiler_machinery, typed_passes
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
@@ -24,8 +24,31 @@ class _InferTypes(typed_passes.NopythonTypeInference):
             state.targetctx = uncounted
 
 
+class _ForLinking(codegen.JITCodeLibrary):
+    """Code that only ever runs as part of a kernel.
+
+    numba would optimise it and generate machine code again at each level of callers. Once, for the
+    whole kernel, is enough.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+def _no_executable(*_: Any) -> Any:
+    """numba files each compiled function under a distinct built-in, which nothing here calls."""
+    return object().__sizeof__
+
+
 class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
+        context = self.state.targetctx
+        self.state.library = _ForLinking(context.codegen(), self.state.func_id.func_qualname)
+        self.state.targetctx = context.subtarget(get_executable=_no_executable)
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         manager.passes = [
             (_InferTypes if step is typed_passes.NopythonTypeInference else step, description)
