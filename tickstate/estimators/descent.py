@@ -1,5 +1,6 @@
 """What the online optimisers share."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, Final
 
@@ -69,8 +70,9 @@ class Descent(Estimator):
         self._steps += 1
         self._move(gradient)
 
+    @abstractmethod
     def _move(self, gradient: Vector) -> None:
-        raise NotImplementedError
+        """Change `_coef`."""
 
     @compiled
     def predict(self, x: Vector) -> float:

@@ -1,6 +1,7 @@
 """The step that linear, extended and unscented Kalman filters share."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, Final
 
@@ -82,13 +83,13 @@ class GaussianFilter(Estimator):
         self._weights, self._next_variances = np.zeros(self._columns + max(m, n)), np.zeros(n)
         self._rows = np.zeros((m + n, len(self._weights)))
 
+    @abstractmethod
     def _propagate(self, dt: float) -> None:
         """Move the mean in `_joint` on, and write the state's deviations, from `_next_*`."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _project(self) -> None:
         """Put the expected observations in `_joint`, and write all deviations, from `_next_*`."""
-        raise NotImplementedError
 
     @compiled
     def _step(self, z: Vector, dt: float) -> bool:
@@ -114,7 +115,7 @@ class GaussianFilter(Estimator):
         for is_second in False, True:
             self._project()
             jump, side = self._condition(z, widening, is_left_out)
-            squares = self._correct(z)
+            squares = self._correct(z, m, n)
             if is_second or squares <= self.outlier_sd * self.outlier_sd or self._steps < n:
                 break
             streak = self._streak + side if self._streak * side > 0 else side
@@ -124,7 +125,7 @@ class GaussianFilter(Estimator):
         if not (are_usable(self._corrected) and are_usable(self._joint_variances)):
             raise ValueError("the model gave a value that is not finite, or the filter diverged")
         self._streak, self.outliers = streak, self.outliers + is_left_out
-        self._keep_mean(squares)
+        self._keep_mean(squares, m, n)
         return self._keep_covariance() and is_usual
 
     @compiled
@@ -173,24 +174,23 @@ class GaussianFilter(Estimator):
         return jump, side
 
     @compiled
-    def _correct(self, z: Vector) -> float:
+    def _correct(self, z: Vector, m: int, n: int) -> float:
         """Apply the gains, one observation after another. Gives Σ error² / variance."""
         corrected, squares = self._corrected, 0.0
-        for i in range(len(corrected)):
+        for i in range(m + n):
             corrected[i] = self._joint[i]
-        for j in range(len(z)):
+        for j in range(m):
             if self._joint_variances[j] > 0.0:
                 error = z[j] - corrected[j]
                 squares += error * error / self._joint_variances[j]
-                for i in range(j + 1, len(corrected)):
+                for i in range(j + 1, m + n):
                     corrected[i] += self._joint_lower[i, j] * error
         return squares
 
     @compiled
-    def _keep_mean(self, squares: float) -> None:
-        corrected = self._corrected[len(self._noise_variances) :]
-        for i in range(len(corrected)):
-            self._mean[i] = corrected[i]
+    def _keep_mean(self, squares: float, m: int, n: int) -> None:
+        for i in range(n):
+            self._mean[i] = self._corrected[m + i]
         self._log_likelihood += self._log_density - 0.5 * squares
         self._steps += 1
 

@@ -54,13 +54,13 @@ class LinearFilter(GaussianFilter):
             model.run()
             for i in range(n * n):
                 self._transition[i // n, i % n] = model.rows.outputs[0, i]
-        _multiply(self._transition, self._mean, self._joint[m:])
+        _multiply(self._transition, self._mean, self._joint[m:], n, n)
         self._deviate(self._transition, self._rows[m:])
 
     @compiled
     def _project(self) -> None:
         m, n = self._observation.shape
-        _multiply(self._observation, self._joint[m:], self._joint)
+        _multiply(self._observation, self._joint[m:], self._joint, m, n)
         self._deviate(self._observation, self._rows)
         for i in range(n):
             for j in range(n):
@@ -78,10 +78,10 @@ class LinearFilter(GaussianFilter):
 
 
 @compiled
-def _multiply(matrix: Matrix, vector: Vector, product: Vector) -> None:
-    for i in range(len(matrix)):
+def _multiply(matrix: Matrix, vector: Vector, product: Vector, rows: int, columns: int) -> None:
+    for i in range(rows):
         total = 0.0
-        for j in range(len(vector)):
+        for j in range(columns):
             total += matrix[i, j] * vector[j]
         product[i] = total
 
@@ -108,17 +108,32 @@ class KalmanFilter(LinearFilter):
 
     @compiled
     def update(self, z: Vector, dt: float = 1.0) -> None:
-        m = len(self._observation)
+        m, n = self._observation.shape
         if dt == self._settled_dt and len(z) == m:
-            _multiply(self._transition, self._mean, self._joint[m:])
-            _multiply(self._observation, self._joint[m:], self._joint)
-            squares = self._correct(z)
-            if squares <= min(self.outlier_sd * self.outlier_sd, 1e100) and are_usable(z):
-                self._keep_mean(squares)
+            # With the sizes known, the compiler unrolls the loops for the commonest models.
+            if m == 1 and n == 1:
+                if self._coast(z, m, n):
+                    return
+            elif m == 1 and n == 2:
+                if self._coast(z, m, n):
+                    return
+            elif self._coast(z, m, n):
                 return
         self._settled_dt = math.nan
         if self._step(z, dt):
             self._settled_dt = dt
+
+    @compiled
+    def _coast(self, z: Vector, m: int, n: int) -> bool:
+        """`_step` with the last gains, bit for bit. Declines an observation that is not usual."""
+        joint = self._joint
+        _multiply(self._transition, self._mean, joint[m:], n, n)
+        _multiply(self._observation, joint[m:], joint, m, n)
+        squares = self._correct(z, m, n)
+        if not (squares <= min(self.outlier_sd * self.outlier_sd, 1e100) and are_usable(z)):
+            return False
+        self._keep_mean(squares, m, n)
+        return True
 
     def _load(self, saved: dict[str, Any]) -> None:
         self._settled_dt = math.nan

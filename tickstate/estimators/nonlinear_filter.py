@@ -1,6 +1,7 @@
 """What the extended and unscented Kalman filters share."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, Final
 
@@ -41,13 +42,13 @@ class NonlinearFilter(GaussianFilter):
         self._transition = Model("transition", transition, {"x": width, "dt": None}, n, 2 * n + 1)
         self._observe = Model("observe", observe, {"x": width}, m, 2 * n + 1)
 
+    @abstractmethod
     def _reach(self) -> float:
         """The distance of the points from the mean, in standard deviations."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _summarise(self, answers: Matrix, reach: float, mean: Vector, rows: Matrix) -> None:
         """Write the mean of the answers, their deviations and `_weights`."""
-        raise NotImplementedError
 
     @compiled
     def update(self, z: Vector, dt: float = 1.0) -> None:

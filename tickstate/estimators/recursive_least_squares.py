@@ -16,7 +16,9 @@ from tickstate.estimators.base import (
 )
 
 # Forgetting leaves each direction this share of what one strong sample tells about it.
-_LEAST_INFORMATION = 1e-3
+_LEAST_INFORMATION = 1e-2
+# What is left of a column, as a share of its squares, if it only repeats earlier columns.
+_ROUNDING = 2e-29
 
 
 @state
@@ -40,6 +42,7 @@ class RecursiveLeastSquares(Estimator):
     _factor: Matrix
     _information: Vector
     _strong_sample: Vector
+    _column_squares: Vector
     _coef: Vector
     _squares: float
     _freedom: float
@@ -58,7 +61,8 @@ class RecursiveLeastSquares(Estimator):
             raise ValueError("prior_coef needs a prior_weight")
         self._factor = np.column_stack([np.zeros((n, n)), prior])
         self._information = np.full(n, non_negative("prior_weight", prior_weight), np.float64)
-        self._strong_sample, self._coef, self._row = np.zeros(n), prior, np.zeros(n + 1)
+        self._strong_sample, self._column_squares = np.zeros(n), np.zeros(n)
+        self._coef, self._row = prior, np.zeros(n + 1)
 
     @compiled
     def update(self, x: Vector, y: float) -> None:
@@ -71,12 +75,13 @@ class RecursiveLeastSquares(Estimator):
         for i in range(n):
             row[i] = x[i]
         row[n] = y
-        rounding = 1e-15 * math.sqrt(16.0 + self._freedom)
         for i in range(n):
             old, pivot = information[i], row[i]
             gained = weight * pivot * pivot
-            if old == 0.0 and (abs(pivot) <= rounding * abs(x[i]) or gained < 1e-280):
-                continue
+            if old == 0.0:
+                self._column_squares[i] += x[i] * x[i]
+                if gained <= _ROUNDING * self._column_squares[i] + 1e-280:
+                    continue
             if self.forgetting < 1.0:
                 old = max(self.forgetting * old, min(old, _LEAST_INFORMATION * strong[i]))
                 # It at most doubles, so that one wild row cannot freeze the fit.
