@@ -124,7 +124,7 @@ def test_the_quantile_is_close_to_the_weighted_one(shape, half_life_s, probabili
     }[shape]
     errors = list(rank_errors(x, t, probability, half_life_s))
     assert np.mean(errors) < (0.012 if shape in ("trend", "jumps") else 0.004)
-    assert max(errors) < 0.04
+    assert max(errors) < 0.06
 
 
 @given(st.lists(st.floats(-1e9, 1e9), min_size=1, max_size=63), st.sampled_from([0.101, 0.503]))

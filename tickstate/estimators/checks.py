@@ -97,17 +97,17 @@ def state_size_is_fixed(make: Make, columns: Columns) -> None:
 
 
 def bad_samples_are_refused(make: Make, columns: Columns) -> None:
-    estimator = make()
+    estimator: Any = make()
     _feed(estimator, columns, 0, _ROWS - 1)
     before, good = estimator.save(), {name: column[-1] for name, column in columns.items()}
     kinds = signature_of(estimator._layout.methods["update"]).arguments
     for name, value in good.items():
-        bad = [np.full(np.shape(value), number) for number in (math.nan, math.inf, -math.inf)]
+        bad: list[Any] = [np.full(np.shape(value), x) for x in (math.nan, math.inf, -math.inf)]
         bad += [np.ones((2, 2, 2)), None, "1"]
         if isinstance(kinds[name], Array):
             bad += [np.append(value, 1.0), value[:-1]]
         for wrong in bad:
-            _refused(estimator.update, good | {name: wrong}, f"{name}={wrong!r}")  # type: ignore[attr-defined]
+            _refused(estimator.update, good | {name: wrong}, f"{name}={wrong!r}")
             assert_equal(estimator.save(), before, f"the state after {name}={wrong!r}")
         spoiled = columns[name].astype(float)
         spoiled[-1] = math.nan

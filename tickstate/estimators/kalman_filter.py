@@ -111,13 +111,13 @@ class KalmanFilter(LinearFilter):
         m, n = self._observation.shape
         if dt == self._settled_dt and len(z) == m:
             # With the sizes known, the compiler unrolls the loops for the commonest models.
-            if m == 1 and n == 1:
-                if self._coast(z, m, n):
-                    return
+            if m == 1 and n == 1:  # noqa: SIM114
+                is_done = self._coast(z, m, n)
             elif m == 1 and n == 2:
-                if self._coast(z, m, n):
-                    return
-            elif self._coast(z, m, n):
+                is_done = self._coast(z, m, n)
+            else:
+                is_done = self._coast(z, m, n)
+            if is_done:
                 return
         self._settled_dt = math.nan
         if self._step(z, dt):

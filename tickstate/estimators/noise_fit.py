@@ -65,6 +65,7 @@ def fit_noise(
         totals = kalman.update_many(history, steps, only="log_likelihood").log_likelihood
         return NoiseFit(noise[:n], noise[n:], float(totals[-1] - totals[located]), kalman)
 
+    precision: Any = {"eps": 1e-5, "ftol": 1e-12}
     # The likelihood is flat where a variance is near zero, so one start can stall there.
     searches = [
         minimize(
@@ -72,7 +73,7 @@ def fit_noise(
             np.concatenate([np.full(n, process), np.full(len(moves), -1.0)]),
             method="L-BFGS-B",
             bounds=[(-30.0, 15.0)] * len(scales),
-            options={"eps": 1e-5, "ftol": 1e-12},
+            options=precision,
         )
         for process in (-1.0, -7.0)
     ]
