@@ -103,6 +103,9 @@ class KalmanFilter(LinearFilter):
     (array([11.]), array([[1.]]))
     """
 
+    # A checkpoint is of no use once the state is observed differently.
+    state_depends_on = ("_observation",)
+
     # The step for which the last gains still hold.
     _settled_dt: Transient[float] = math.nan
 

@@ -65,15 +65,17 @@ def fit_noise(
         totals = kalman.update_many(history, steps, only="log_likelihood").log_likelihood
         return NoiseFit(noise[:n], noise[n:], float(totals[-1] - totals[located]), kalman)
 
-    precision: Any = {"eps": 1e-5, "ftol": 1e-12}
+    def misfit(logs: Vector) -> float:
+        return -fitted(logs).log_likelihood
+
     # The likelihood is flat where a variance is near zero, so one start can stall there.
     searches = [
         minimize(
-            lambda logs: -fitted(logs).log_likelihood,
+            misfit,
             np.concatenate([np.full(n, process), np.full(len(moves), -1.0)]),
             method="L-BFGS-B",
             bounds=[(-30.0, 15.0)] * len(scales),
-            options=precision,
+            options={"eps": 1e-5, "ftol": 1e-12},
         )
         for process in (-1.0, -7.0)
     ]
