@@ -56,11 +56,31 @@ class Fill(Input, frozen=True, tag="fill"):
     instrument: str | None = None
 
 
-class Reward(Input, frozen=True, tag="reward"):
-    """What an order sent to `arm` earned or cost."""
+class Order(Input, frozen=True, tag="order"):
+    """Asks which arm gets an order. The signal's `choices` has the answer under this `id`."""
 
-    arm: str
+    symbol: Annotated[str, Meta(max_length=128)] | None = None
+    context: dict[str, float] | None = None
+
+
+class Reward(Input, frozen=True, tag="reward"):
+    """What an order earned or cost. `noise` is its standard deviation, in any one unit.
+
+    `order` is the id of an `Order`, whose arm, symbol, context and time then need no repeating.
+    """
+
     value: float
+    arm: str | None = None
+    order: str | None = None
+    symbol: Annotated[str, Meta(max_length=128)] | None = None
+    context: dict[str, float] | None = None
+    noise: Annotated[float, Meta(gt=0)] | None = None
+
+
+class Summary(Input, frozen=True, tag="summary"):
+    """What other desks have learned about the arms, by desk, as they exported it."""
+
+    desks: dict[str, dict[str, Any]]
 
 
 class Value(Input, frozen=True, tag="value"):
@@ -69,7 +89,7 @@ class Value(Input, frozen=True, tag="value"):
     value: float
 
 
-AnyInput = Inventory | Fill | Reward | Value
+AnyInput = Inventory | Fill | Order | Reward | Summary | Value
 
 
 class Ack(Struct, frozen=True):
