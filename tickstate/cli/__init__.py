@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from tickstate import __version__
 from tickstate.cli import commands
 from tickstate.errors import InputError, SettingsError, TickstateError
 
@@ -15,9 +16,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 
 def _show_version(is_asked: bool) -> None:
     if is_asked:
-        from importlib.metadata import version
-
-        print(f"tickstate {version('tickstate')}")
+        print(f"tickstate {__version__}")
         raise typer.Exit
 
 
@@ -42,6 +41,9 @@ for _module in pkgutil.iter_modules(commands.__path__):
 def main() -> None:
     try:
         app()
-    except TickstateError as error:
+    except* TickstateError as raised:
+        error: BaseException = raised
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
         print(f"tickstate: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, SettingsError | InputError) else 1)

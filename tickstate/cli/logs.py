@@ -2,6 +2,13 @@
 
 import logging
 import sys
+from typing import Annotated
+
+import typer
+
+LogJson = Annotated[
+    bool, typer.Option("--log-json", envvar="TICKSTATE_LOG_JSON", help="Log JSON lines.")
+]
 
 
 class _Stderr(logging.Handler):
@@ -10,7 +17,19 @@ class _Stderr(logging.Handler):
         print(self.format(record), file=sys.stderr)
 
 
-def start_logging() -> None:
-    pattern = "%(asctime)s %(levelname)s %(message)s"
-    logging.basicConfig(format=pattern, datefmt="%Y-%m-%d %H:%M:%S", handlers=[_Stderr()])
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        import json
+        from datetime import UTC, datetime
+
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        entry = {"time": time, "level": record.levelname.lower(), "logger": record.name}
+        return json.dumps(entry | {"message": super().format(record)})
+
+
+def start_logging(as_json: bool = False) -> None:
+    handler = _Stderr()
+    plain = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
+    handler.setFormatter(_Json() if as_json else plain)
+    logging.basicConfig(handlers=[handler])
     logging.getLogger("tickstate").setLevel(logging.INFO)

@@ -5,11 +5,11 @@ import contextlib
 import gc
 import logging
 import signal
-import sys
 from collections.abc import Coroutine
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import uvloop
 from rich.console import Console
 from rich.live import Live
 
@@ -19,19 +19,15 @@ from tickstate.daemon.daemon import some
 from tickstate.errors import TickstateError
 from tickstate.settings import load_settings
 
+_T = TypeVar("_T")
 _REDRAW_S = 0.25
 _PRINT_EVERY_S = 2.0
 
 log = logging.getLogger(__name__)
 
 
-def run_loop(main: Coroutine[Any, Any, None]) -> None:
-    if sys.platform == "win32":
-        asyncio.run(main)
-    else:
-        import uvloop
-
-        uvloop.run(main)
+def run_loop(main: Coroutine[Any, Any, _T]) -> _T:
+    return uvloop.run(main)
 
 
 async def serve(

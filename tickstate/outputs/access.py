@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
+from tickstate.errors import SettingsError
+
 # A browser cannot add a header to a WebSocket, so the page offers the token as a subprotocol.
 TOKEN_PROTOCOL = "token."
 
@@ -15,6 +17,14 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def require_token(host: str, token: str | None) -> None:
+    if token is None and not is_loopback(host):
+        raise SettingsError(
+            f"other machines can reach {host}, so it needs a token: set TICKSTATE_TOKEN in the "
+            "environment, or listen on 127.0.0.1"
+        )
 
 
 def refusal(request: web.Request, token: str | None, is_public: bool) -> tuple[int, str] | None:

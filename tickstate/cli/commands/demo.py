@@ -2,10 +2,13 @@ from typing import Annotated
 
 import typer
 
+from tickstate.cli.logs import LogJson, start_logging
+
 
 def command(
     duration: Annotated[float | None, typer.Option(min=0, help="Seconds to run.")] = None,
     listen: Annotated[str, typer.Option(help="Where to serve signals.")] = "127.0.0.1:9464",
+    log_json: LogJson = False,
 ) -> None:
     """Run the whole daemon against simulated venues on this machine.
 
@@ -13,7 +16,6 @@ def command(
     """
     import tempfile
 
-    from tickstate.cli.logs import start_logging
     from tickstate.cli.serve import run_loop, serve
     from tickstate.daemon import Daemon
     from tickstate.settings import parse_settings
@@ -24,6 +26,6 @@ def command(
             settings = parse_settings(table | {"http": {"listen": listen}, "state_dir": state_dir})
             await serve(Daemon(settings), duration, always_show=True)
 
-    start_logging()
+    start_logging(log_json)
     with tempfile.TemporaryDirectory() as state_dir:
         run_loop(run(state_dir))

@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from tickstate.cli.logs import LogJson, start_logging
+
 _DEFAULT_SETTINGS = {
     "strategies": {
         "btc-quotes": {
@@ -17,21 +19,23 @@ _DEFAULT_SETTINGS = {
 
 def command(
     config: Annotated[Path | None, typer.Argument(help="A TOML settings file.")] = None,
+    log_json: LogJson = False,
 ) -> None:
     """Stream from the real venues and serve signals. It needs no keys.
 
     Without a file it follows BTC/USDT on Binance and Bybit. SIGHUP reloads the file.
+
+    Example: tickstate run tickstate.toml
     """
     import signal
 
     # Until the daemon is there to take it, a reload would end the process.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
-    from tickstate.cli.logs import start_logging
     from tickstate.cli.serve import run_loop, serve
     from tickstate.daemon import Daemon
     from tickstate.settings import load_settings, parse_settings
 
-    start_logging()
+    start_logging(log_json)
     settings = load_settings(config) if config else parse_settings(_DEFAULT_SETTINGS)
     run_loop(serve(Daemon(settings), config=config))
