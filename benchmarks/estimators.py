@@ -25,7 +25,7 @@ def compare(task, target, samples, run, peers):
     """Best of several turns, taken in rotation so that a busy machine slows all alike."""
     runs = {"tickstate": run} | peers
     best = dict.fromkeys(runs, math.inf)
-    for _ in range(6):
+    for _ in range(5):
         for name, one in runs.items():
             start = time.process_time()
             one()
@@ -45,21 +45,24 @@ def calls(method, *columns):
 
 
 def moments(n=200_000):
-    xs, ts = RNG.normal(size=n).tolist(), np.arange(n, dtype=float).tolist()
+    xs = RNG.normal(size=n).tolist()
+    timed = list(zip(xs, np.arange(n, dtype=float).tolist(), strict=True))
 
-    def mean(moments=ours.Moments()):  # noqa: B008
+    def mean():
+        running = ours.Moments()
         for x in xs:
-            moments.update(x)
-            _ = moments.mean
+            running.update(x)
+            _ = running.mean
 
-    def variance(moments=ours.Moments()):  # noqa: B008
+    def variance():
+        running = ours.Moments()
         for x in xs:
-            moments.update(x)
-            _ = moments.variance
+            running.update(x)
+            _ = running.variance
 
     def quantile():
         low = ours.DecayedQuantile(0.1, half_life_s=1e4)
-        for x, t in zip(xs, ts, strict=True):
+        for x, t in timed:
             low.update(x, t)
             _ = low.quantile
 
@@ -77,29 +80,21 @@ def moments(n=200_000):
 
 
 def decayed_moments(n=1_000_000):
-    x, even, uneven = (
-        RNG.normal(size=n),
-        np.arange(n, dtype=float),
-        RNG.exponential(size=n).cumsum(),
-    )
+    """polars gives one result a call, and has no variance for uneven steps."""
+    x, even, uneven = RNG.normal(size=n), np.arange(float(n)), RNG.exponential(size=n).cumsum()
     series, times = pl.Series(x), pl.Series((uneven * 1e9).astype(np.int64)).cast(pl.Datetime("ns"))
-    compare(
-        "Batch: decayed mean and variance, even steps",
-        2,
-        n,
-        lambda: ours.DecayedMoments(60.0).update_many(x, even),
-        {"polars ewm_var": lambda: series.ewm_var(half_life=60.0)},
-    )
-    compare(
-        "Batch: decayed mean and variance, uneven steps",
-        2,
-        n,
-        lambda: ours.DecayedMoments(60.0).update_many(x, uneven),
-        {"polars ewm_mean_by": lambda: series.ewm_mean_by(times, half_life="60s")},
-    )
+
+    def run(t, only):
+        return lambda: ours.DecayedMoments(60.0).update_many(x, t, only=only)
+
+    peer = {"polars ewm_var": lambda: series.ewm_var(half_life=60.0)}
+    compare("Batch: decayed variance, even steps", 2, n, run(even, "variance"), peer)
+    compare("Batch: decayed mean and variance, even steps", 2, n, run(even, None), peer)
+    peer = {"polars ewm_mean_by": lambda: series.ewm_mean_by(times, half_life="60s")}
+    compare("Batch: decayed mean, uneven steps", 2, n, run(uneven, "mean"), peer)
 
 
-def least_squares(width, n=20_000, few=3_000):
+def least_squares(width, n=100_000, few=3_000):
     x = RNG.normal(size=(n, width))
     y = x.sum(axis=1) + RNG.normal(size=n)
     update, targets = ours.RecursiveLeastSquares(width).update, y[:few].tolist()
@@ -118,7 +113,7 @@ def least_squares(width, n=20_000, few=3_000):
     )
 
 
-def kalman(n=100_000, few=2_000):
+def kalman(n=500_000, few=2_000):
     x = 100.0 + RNG.normal(0, 0.1, n).cumsum()
     z = 2.0 * x + RNG.normal(size=n)
     theirs = filterpy.KalmanFilter(2, 1)
@@ -146,12 +141,15 @@ def kalman(n=100_000, few=2_000):
     many = simdkalman.KalmanFilter(F, Q, H, 1.0)
     peers = {
         "statsmodels": model.filter,
-        # It is fast only across many series, so it gets the samples as 1,000 short ones.
-        "simdkalman": lambda: many.compute(z.reshape(1000, -1), 0, smoothed=False, filtered=True),
+        # It is fast only across many series, so it gets the samples as 5,000 short ones.
+        "simdkalman": lambda: many.compute(z.reshape(5000, -1), 0, smoothed=False, filtered=True),
     }
     compare("Batch: Kalman", 10, n, lambda: even().update_many(z), peers)
-    compare("Batch: Kalman, uneven steps", 10, n, lambda: uneven().update_many(z, steps), peers)
     compare("Batch: KalmanSpread", 10, n, lambda: ours.KalmanSpread().update_many(x, z), peers)
+    # Of the peers only statsmodels takes a different transition at each step.
+    model["transition"] = np.array([[steps**0, steps], [0 * steps, steps**0]])
+    peer = {"statsmodels": model.filter}
+    compare("Batch: Kalman, uneven steps", 10, n, lambda: uneven().update_many(z, steps), peer)
 
 
 def unscented(n=500):
