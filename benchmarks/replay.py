@@ -57,6 +57,7 @@ def write(folder, suffix, count):
 
 def tickstate_loop(paths):
     from tickstate.connectors.files import open_recording
+    from tickstate.engine import Engine
     from tickstate.research.replay import Replay
     from tickstate.settings import parse_settings
 
@@ -73,8 +74,9 @@ def tickstate_loop(paths):
         engine_s, count = engine_s + time.process_time() - before, count + stop - start
 
     replay.engine.play = timed_play
-    replay.engine.advance(1)
-    replay.engine.signals()
+    compiling = Engine(SETTINGS)
+    compiling.advance(1)
+    compiling.signals()
     started = time.process_time()
     market, maker = replay.run()
     cpu_s = time.process_time() - started

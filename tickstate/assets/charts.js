@@ -17,7 +17,7 @@ const drawChart = (() => {
   const TIME_LABELS = [
     [365 * 86400, "{YYYY}"],
     [28 * 86400, "{YYYY}-{MM}"],
-    [86400, DAY],
+    [86400, "{MM}-{DD}", "\n{YYYY}", null, null, null, null, null, 1],
     timeRow(60, "{HH}:{mm}"),
     timeRow(1, "{HH}:{mm}:{ss}"),
     timeRow(0.001, "{mm}:{ss}.{fff}"),

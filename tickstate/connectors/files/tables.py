@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tickstate.connectors.files.bars import at_their_close
 from tickstate.connectors.files.layouts import COLUMNS, name_columns
 from tickstate.connectors.files.order import WINDOW_ROWS, in_time_order
 from tickstate.connectors.files.recording import BATCH_ROWS, Recording, SlotOf
 from tickstate.connectors.files.symbols import tardis_instrument
 from tickstate.connectors.files.table import LINE, Table
-from tickstate.connectors.files.times import DAY_NS
 from tickstate.errors import InputError
 from tickstate.ticks import (
     BUY,
@@ -20,7 +20,6 @@ from tickstate.ticks import (
     MILLISECOND_NS,
     NOTICE,
     QUOTE,
-    SECOND_NS,
     SELL,
     SLOT,
     TIME_NS,
@@ -56,6 +55,7 @@ class TickTable(Recording):
         # The instrument of each exchange and symbol; None for rows that are not wanted.
         self._owners: dict[tuple[str, ...], str | None] = {}
         self._wanted = Instrument.parse(instrument) if instrument else None
+        self._rows_read = 0
         self._find_instruments()
 
     def _choose_columns(self, found: set[str]) -> None:
@@ -126,14 +126,13 @@ class TickTable(Recording):
         frames = in_time_order(
             filter(len, map(self._prepare, self._table.frames())), self._too_late
         )
-        for frame in _at_their_close(frames, self._clock) if self._is_bars else frames:
+        for frame in at_their_close(frames, self._clock) if self._is_bars else frames:
             # Reading runs ahead of the replay, so this stays behind the table's own progress.
-            before = self.progress
             for start in range(0, len(frame), BATCH_ROWS):
                 part = frame.slice(start, BATCH_ROWS)
                 count += len(part)
                 reached = self._table.progress * count / max(count, self._rows_read)
-                self.progress = max(before, reached)
+                self.progress = max(self.progress, reached)
                 yield self._batch(part, slots, notices)
         if not count:
             raise InputError(f"{self._table.path} has no rows")
@@ -230,35 +229,6 @@ def _with_quotes(keys: np.ndarray, trades: np.ndarray, quotes: np.ndarray) -> Ti
     keys[1::2, KIND] = QUOTE
     is_given = ~np.isnan(numbers[:, 0])
     return TickBatch(keys[is_given], numbers[is_given])
-
-
-def _at_their_close(frames: Iterator[pl.DataFrame], clock: str) -> Iterator[pl.DataFrame]:
-    """Move bars from their opening to when they were known, and mark those with no trades."""
-    length_ns, has_volume = 0, False
-    for frame in frames:
-        times_ns = frame["time"]
-        if clock == "close_time":
-            # Binance gives the bar's last millisecond.
-            short_ns = -times_ns % SECOND_NS
-            times_ns = (times_ns + short_ns).zip_with(short_ns <= MILLISECOND_NS, times_ns)
-        elif clock == "time":
-            length_ns = length_ns or _bar_length_ns(times_ns)
-            if 28 * DAY_NS <= length_ns <= 31 * DAY_NS:
-                times_ns = times_ns.cast(pl.Datetime("ns")).dt.offset_by("1mo").to_physical()
-            else:
-                times_ns = times_ns + length_ns
-        frame = frame.with_columns(time=times_ns)
-        # Indexes and currencies have a column of volumes with nothing in it.
-        has_volume = has_volume or ("size" in frame.columns and (frame["size"] > 0).any())
-        yield frame.with_columns(is_idle=pl.col("size").eq_missing(0)) if has_volume else frame
-
-
-def _bar_length_ns(times_ns: pl.Series) -> int:
-    steps_ns = np.diff(times_ns.unique().sort().to_numpy())
-    if (times_ns % DAY_NS == 0).all() and (not len(steps_ns) or steps_ns.min() < 7 * DAY_NS):
-        return DAY_NS
-    lengths_ns, counts = np.unique(steps_ns, return_counts=True)
-    return int(lengths_ns[counts.argmax()]) if len(counts) else 60 * SECOND_NS
 
 
 def _count_distinct(labels: Iterable[tuple[str, ...]]) -> int:

@@ -159,6 +159,6 @@ def _text(cell: Cell) -> str:
         return escape(cell)
     if cell is None or not math.isfinite(cell):
         return "–"
-    if isinstance(cell, float):
-        return f"{cell:,.2f}" if abs(cell) >= 100 else f"{cell + 0.0:.4g}"
-    return f"{cell:,}"
+    if isinstance(cell, float) and not cell.is_integer():
+        return f"{cell:,.2f}" if abs(cell) >= 100 else f"{cell:.4g}"
+    return f"{int(cell):,}"
