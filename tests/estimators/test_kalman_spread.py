@@ -72,3 +72,9 @@ def test_a_change_in_the_noise_is_learned(factor):
     (x, first, _), (_, second, _) = pair(3), pair(3, noise=0.3 * factor)
     zscore = KalmanSpread().update_many(x, np.where(np.arange(N) < 5000, first, second)).zscore
     assert zscore[8000:10_000].std() == pytest.approx(1, abs=0.1)
+
+
+def test_noise_that_starts_after_a_frozen_price_is_learned_at_once():
+    x, y, _ = pair(4)
+    y[:1000] = y[1000]
+    assert np.abs(KalmanSpread().update_many(x, y).zscore[1100:]).max() < 6

@@ -13,6 +13,8 @@ _LEAST_DRIFT, _MOST_DRIFT = 1e-9, 1e3
 _FEWEST_TO_SCORE, _FEWEST_TO_REJECT = 5, 20
 # This many outliers in a row on one side are a jump.
 _JUMP_AFTER = 3
+# More outliers than this among about 20 samples are no outliers: the noise has grown.
+_MOST_RECENT_OUTLIERS = 5.0
 
 
 @state
@@ -111,6 +113,7 @@ class KalmanSpread(Estimator):
     _count: int
     _weight: float
     _streak: int
+    _recent_outliers: float
     _zscore: float = math.nan
 
     def __init__(self, drift: float = 1e-3, memory: float = 400.0, outlier_sd: float = 5.0) -> None:
@@ -126,7 +129,6 @@ class KalmanSpread(Estimator):
             raise ValueError("x and y must be finite and below 1e100")
         if x == self._x and y == self._y:
             return
-        lines = self._line, self._slower, self._faster
         if self._line.slope_variance == 0.0:
             self._start(x, y)
             return
@@ -140,26 +142,32 @@ class KalmanSpread(Estimator):
             noise = max(self._line.squares / self._weight, 1e-30 * y * y, 1e-200)
             spread = self._line.spread(x)
             self._zscore = self._line.error(x, y) / math.sqrt(noise * spread)
-            if abs(self._zscore) <= self.outlier_sd or self._count < _FEWEST_TO_REJECT:
+            is_far = abs(self._zscore) > self.outlier_sd and self._count >= _FEWEST_TO_REJECT
+            self._recent_outliers = 0.95 * self._recent_outliers + is_far
+            if not is_far or self._recent_outliers > _MOST_RECENT_OUTLIERS:
                 self._streak = 0
-            else:
-                # It counts as a borderline error, so that a lasting rise in noise is learned.
-                side = 1 if self._zscore > 0.0 else -1
-                self._streak = self._streak + side if self._streak * side > 0 else side
-                jump = 0.5 * min(self._zscore * self._zscore, 1e16) * spread
-                for line in lines:
-                    line.squares *= 1.0 + self.outlier_sd * self.outlier_sd / self._weight
-                    if abs(self._streak) == _JUMP_AFTER:
-                        line.wander(jump, jump * per_square)
-                if abs(self._streak) < _JUMP_AFTER:
-                    return
-                self._streak = 0
-        for line in lines:
+            elif not self._is_jump(spread, per_square):
+                return
+        for line in self._line, self._slower, self._faster:
             line.learn(x, y, self._kept)
         self._count += 1
         self._weight = self._kept * self._weight + 1.0
         if self._count % _SAMPLES_A_ROUND == 0:
             self._choose_drift()
+
+    @compiled
+    def _is_jump(self, spread: float, per_square: float) -> bool:
+        """Count an outlier as a borderline error, and if it makes a jump, let the lines take it."""
+        side = 1 if self._zscore > 0.0 else -1
+        self._streak = self._streak + side if self._streak * side > 0 else side
+        is_jump = abs(self._streak) == _JUMP_AFTER
+        variance = 0.5 * min(self._zscore * self._zscore, 1e16) * spread
+        for line in self._line, self._slower, self._faster:
+            line.squares *= 1.0 + self.outlier_sd * self.outlier_sd / self._weight
+            if is_jump:
+                line.wander(variance, variance * per_square)
+                self._streak = 0
+        return is_jump
 
     @compiled
     def _start(self, x: float, y: float) -> None:
