@@ -71,6 +71,8 @@ def test_what_cannot_be_compiled_runs_as_python():
             "transition", lambda x, dt: x * float(Fraction(1, 2)), {"x": 2, "dt": None}, 2
         )
     assert answer(model.copy()) == [0.5, 1.0]
+    with pytest.warns(RuntimeWarning, match="write 1.0 for 1"):
+        Model("transition", lambda dt: np.array([[1, dt], [0, 1]]), {"dt": None}, 4)
 
 
 @pytest.mark.filterwarnings("ignore:transition cannot be compiled")

@@ -86,7 +86,7 @@ class _Loop:
         self.address = outcome if isinstance(outcome, int) else 0
         if not self.address:
             message = f"{name} cannot be compiled, so it runs as plain Python: {outcome}"
-            warnings.warn(message, RuntimeWarning, stacklevel=6)
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     def _bound(self, function: Any, flatten: Any) -> types.FunctionType:
         namespace = {"__name__": __name__, "function": function, "flatten": flatten}

@@ -17,6 +17,7 @@ from tickstate.compiled.kinds import Child
 _OPTIONS = {"error_model": "numpy", "boundscheck": True, "forceinline": True}
 # numba has its own versions of these packages' functions.
 _KNOWN = sys.stdlib_module_names | {"numpy", "numba", "scipy"}
+_NO_CAUSE_GIVEN = "numba names no cause; if a list mixes ints and floats, write 1.0 for 1"
 # Machine code lives as long as its dispatcher.
 _DISPATCHERS: list[Any] = []
 
@@ -30,7 +31,7 @@ def compile_loop(make_loop: Callable[[Any, Any], Any], function: Any, rows: type
             dispatcher = numba.njit(signature, no_cpython_wrapper=True, **_OPTIONS)(loop)
     except Exception as error:  # numba reports what it cannot do with errors of many classes
         lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()
-        return next((line for line in lines if line and "Failed in" not in line), repr(error))
+        return next((line for line in lines if line and "Failed in" not in line), _NO_CAUSE_GIVEN)
     _DISPATCHERS.append(dispatcher)
     outcome = dispatcher.overloads[signature.args]
     return int(outcome.library.get_pointer_to_function(outcome.fndesc.llvm_func_name))
