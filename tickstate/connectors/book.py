@@ -18,7 +18,7 @@ _MOST_LEVELS = 5000
 
 
 class Side:
-    """Levels, best first. Those beyond the edge of what is known are not kept."""
+    """Levels, best first. Beyond the edge they are true, but some may be missing."""
 
     def __init__(self, sign: float) -> None:
         self._sign = sign
@@ -32,15 +32,16 @@ class Side:
 
     @property
     def has_run_low(self) -> bool:
-        """The price has moved so near the edge that a notice would lack levels."""
-        return self._edge < math.inf and len(self.levels) < DEPTH_LEVELS
+        """The price has moved so near the edge that a notice may lack levels."""
+        last = self._keys[DEPTH_LEVELS - 1] if len(self._keys) >= DEPTH_LEVELS else math.inf
+        return last > self._edge
 
     def clear(self) -> None:
         self._keys, self.levels, self._edge = [], [], math.inf
 
     def end_here(self) -> None:
         """What lies beyond the last level is not known."""
-        self._edge = self._keys[-1]
+        self._edge = min(self._edge, self._keys[-1])
 
     def apply(self, changes: Iterable[Level]) -> None:
         """Sizes are absolute, and 0 deletes."""
@@ -53,7 +54,7 @@ class Side:
                     levels[at] = level
                 else:
                     del keys[at], levels[at]
-            elif level[1] and key <= self._edge:
+            elif level[1]:
                 keys.insert(at, key)
                 levels.insert(at, level)
                 if len(keys) > _MOST_LEVELS:

@@ -23,6 +23,7 @@ from tickstate.ticks import Sink
 
 _LIST_EVERY_S, _LIST_WHILE_WAITING_EVERY_S = 300.0, 60.0
 _STEADY_S = 10.0
+_MOST_RECONNECTS_FOR_ONE = 2
 # The venue's own limit is not known, so this is below those that are.
 _CONNECTS_PER_5_MIN = 150
 _ORIGIN = re.compile(r"(ws|http)s?://[^/]*")
@@ -133,7 +134,7 @@ class CcxtConnector:
         exchange.httpsProxy = proxy_for(exchange.implode_hostname(found["http"]))
         exchange.wssProxy = proxy_for(exchange.implode_hostname(found.get("ws", found["http"])))
         # Option chains are long, and of no use here.
-        with contextlib.suppress(LookupError, TypeError, ValueError):
+        with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
             exchange.options["fetchMarkets"]["types"].remove("option")
         exchange.on_rest_response = self._on_rest_response
         return exchange
@@ -212,8 +213,12 @@ class CcxtConnector:
     def _look_for_silence(self) -> None:
         """ccxt waits for ever, and has no way to subscribe again that works on every venue."""
         watchers = self._watchers.items()
-        if silent := [name for name, w in watchers if w.silence.look(w.books) and not w.is_refused]:
-            raise VenueError(f"no data for {silent[0]}")
+        silent = [(n, w) for n, w in watchers if w.silence.look(w.books) and not w.is_refused]
+        is_all_silent = all(watcher.silence.alarms for _, watcher in watchers)
+        for name, watcher in silent:
+            # One that reconnecting does not cure must not keep interrupting the others.
+            if is_all_silent or watcher.silence.alarms <= _MOST_RECONNECTS_FOR_ONE:
+                raise VenueError(f"no data for {name}")
 
 
 def _refusal(http_status: int, headers: Any) -> VenueError:

@@ -30,8 +30,6 @@ from tickstate.ticks import (
 # ccxt's `precisionMode` in which a precision is a step. In the others it counts digits.
 _TICK_SIZE = 4
 _SIDES = {"buy": BUY, "sell": SELL}
-# These name the maker's side of a trade, and ccxt passes it on as if it were the taker's.
-_STATES_MAKER_SIDE = ("coinbase", "coinbaseadvanced")
 _FETCH_FUNDING_EVERY_S = 60.0
 
 log = logging.getLogger(__name__)
@@ -62,7 +60,8 @@ class Watcher:
         self._sink, self._endpoint, self._clock = sink, endpoint, endpoint.clock
         self._slot = sink.slot(self._instrument)
         self.wants_depth = self.is_refused = False
-        self.books, self.silence = 0, Silence(least_s=3.0)
+        # The remedy is a reconnect, so a quiet book is soon given much longer.
+        self.books, self.silence = 0, Silence(least_s=3.0, growth=3.0)
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self, exchange: Any, failure: asyncio.Future[Exception]) -> None:
@@ -131,7 +130,7 @@ class Watcher:
 
     async def _take_trades(self) -> None:
         trades = await self._exchange.watch_trades(self._symbol)
-        now_ns, sign = self._clock(), -1 if self._exchange.id in _STATES_MAKER_SIDE else 1
+        now_ns = self._clock()
         # Many venues begin with past trades, which would look like a burst, and may be known.
         since_ms = 0 if self._has_had_trades else self._first_book_ms or math.inf
         self._has_had_trades = True
@@ -141,7 +140,7 @@ class Watcher:
                 self._sink.notice(now_ns, Rejected(self._instrument, "duplicate"))
                 continue
             size = self._coins(trade["amount"], price) if trade["amount"] else UNKNOWN_SIZE
-            side = sign * _SIDES.get(trade["side"], UNKNOWN_SIDE)
+            side = _SIDES.get(trade["side"], UNKNOWN_SIDE)
             self._sink.trade(self._slot, now_ns, price, size, side, venue_ms)
         self._sink.flush()
 

@@ -116,6 +116,8 @@ class _Conversation:
             self._renew_at_ns = endpoint.clock() + session.lifetime_s * SECOND_NS
             while self._link.failure is None:
                 await self._tend(self._link)
+            self._link.close()
+            await self._link.wait_closed()
             raise self._link.failure
         finally:
             self._link.close()

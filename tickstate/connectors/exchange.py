@@ -21,7 +21,7 @@ from tickstate.ticks import MILLISECOND_NS, Instrument, Sink
 _SHARE_OF_REST = 0.6
 _SOON_S, _ROUTINE_S, _WHOLE_LIST_S = 3.0, 30.0, 900.0
 # Beyond this many questions about single symbols, the whole list is cheaper.
-_MOST_SINGLE_QUESTIONS = 4
+_MOST_SINGLE_QUESTIONS = 20
 # Where only the whole list can be had, a change is expected for this long after the last one.
 _EAGER_S = 600.0
 
@@ -114,7 +114,8 @@ class ExchangeConnector:
             return _SOON_S if instrument in self._silent else routine_s
         waiting = len(roster.instruments) - len(roster.trading)
         if self._venue.lists_by_symbol and waiting <= _MOST_SINGLE_QUESTIONS:
-            return _SOON_S
+            # Together they take a question a second at most.
+            return max(_SOON_S, float(waiting))
         opens_ms = listing.opens_ms if (listing := roster.listings.get(instrument)) else 0
         is_opening = abs(opens_ms - self._clock() // MILLISECOND_NS) < 1000 * _EAGER_S
         is_recent = time.monotonic() - self._changed_at[instrument] < _EAGER_S

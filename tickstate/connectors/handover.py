@@ -61,9 +61,10 @@ class Handover:
             self._new.send(frame)
             await asyncio.sleep(self._session.send_interval_s)
         await self._until(lambda: self._answers >= len(greeting), _ANSWERED_WITHIN_S)
-        if old.failure and not self._has_caught_up():
+        if old.failure:
+            # The two never overlapped, so this is an ordinary loss of the connection.
             raise old.failure
-        await asyncio.sleep(0.0 if old.failure else _LEAST_OVERLAP_S)
+        await asyncio.sleep(_LEAST_OVERLAP_S)
         with contextlib.suppress(TimeoutError):
             await self._until(lambda: bool(old.failure) or self._has_caught_up(), _MOST_OVERLAP_S)
 

@@ -1,6 +1,7 @@
 """One WebSocket connection: frames in, and a note of why it ended."""
 
 import asyncio
+import contextlib
 import logging
 import ssl
 from collections.abc import Callable
@@ -62,6 +63,11 @@ class Link(picows.WSListener):
         if hasattr(self, "transport"):
             self.transport.send_close(picows.WSCloseCode.OK)
             self.transport.disconnect(graceful=False)
+
+    async def wait_closed(self) -> None:
+        """picows keeps a protocol error for this call, and logs a traceback if it never comes."""
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(self.transport.wait_disconnected(), 0.1)
 
     def fail(self, error: Exception) -> None:
         if not isinstance(error, VenueError):

@@ -17,8 +17,9 @@ class Silence:
     message costs only the count that its stream keeps.
     """
 
-    def __init__(self, least_s: float, most_s: float = 3600.0) -> None:
-        self._least_s, self._most_s = least_s, most_s
+    def __init__(self, least_s: float, most_s: float = 3600.0, growth: float = 1.1) -> None:
+        """The silence allowed is multiplied by `growth` whenever a remedy works."""
+        self._least_s, self._most_s, self._growth = least_s, most_s, growth
         self._messages = 0
         self._longest_gap_s = self.silent_s = self._alarmed_at_s = 0.0
         # Since the last message.
@@ -46,7 +47,7 @@ class Silence:
         gap_s = min(self.silent_s - LOOK_EVERY_S, self._allowed_s())
         if self.alarms and self._since_alarm_s <= _CURED_WITHIN_S:
             # Probably a fault, which must not teach that silence is normal.
-            gap_s *= 1.1 / _MARGIN
+            gap_s *= self._growth / _MARGIN
         kept = 0.5 ** ((messages - self._messages) / _HALF_LIFE_MESSAGES)
         self._longest_gap_s = max(gap_s, self._longest_gap_s * kept)
         self._messages, self.alarms = messages, 0

@@ -171,7 +171,8 @@ class StreamSession(MarketSession, Generic[_S]):
         streams = [s for s in self._requests.pop(request_id, []) if s in self._wanted]
         if refusal is None:
             for stream in streams:
-                stream.is_refused = False
+                if stream.is_refused:
+                    stream.is_refused, stream.retry_ns = False, 0
         elif half := len(streams) // 2:
             # One refused stream drops the others of its request.
             for some in (streams[:half], streams[half:]):

@@ -167,7 +167,7 @@ FAULTS: dict[str, Fault] = {
     "mute_socket": mute_socket,
     "half_open": half_open,
     **{f"silent_{kind}": partial(lose_stream, kind) for kind in ("quotes", "trades", "depth")},
-    "pause": partial(withhold, "quotes"),
+    **{f"paused_{kind}": partial(withhold, kind) for kind in ("quotes", "trades")},
     "close": close,
     "reset": reset,
     "server_shutdown": server_shutdown,

@@ -140,7 +140,7 @@ _SPOT = Bybit(
     taker_fee_bps=10.0,
     # The two categories share an address's 500 connects, and its 600 calls in 5 s.
     connects_per_5_min=250,
-    rest_weight_per_min=500,
+    rest_weight_per_min=900,
     listing_weight=1,
     lists_by_symbol=True,
     category="spot",

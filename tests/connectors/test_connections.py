@@ -1,0 +1,273 @@
+"""The connectors over real sockets, without an engine."""
+
+import asyncio
+import email.utils
+import os
+import ssl
+import time
+from collections import Counter
+
+import pytest
+import trustme
+
+from tests.connectors.venue_support import (
+    FOUR,
+    busy_market,
+    connected,
+    measured,
+    notices,
+    wanting_books,
+)
+from tests.support import RecordingSink, playing, until
+from tickstate.connectors.network import proxy_for, retry_after_s
+from tickstate.connectors.pacing import Gate
+from tickstate.connectors.protocol import Listing, VenueError
+from tickstate.connectors.venues.binance import MARKETS
+from tickstate.connectors.venues.binance.session import BinanceSession
+from tickstate.errors import SettingsError
+from tickstate.settings import parse_settings
+from tickstate.simulator.market import Product, Quote, Trade
+from tickstate.simulator.server import Simulator
+from tickstate.simulator.venue import Refusal
+from tickstate.ticks import Depth, Details, FeedStatus, Funding
+
+SPOT, PERP, BYBIT_SPOT, BYBIT_PERP = FOUR
+
+
+def reasons(sink, name=None):
+    return " | ".join(status.reason or "" for status in notices(sink, FeedStatus, name))
+
+
+def is_subscribed(venue, product, kinds=("quotes", "trades")):
+    return all(venue.subscribers(*venue.stream_of(product, kind)) for kind in kinds)
+
+
+async def count_up(venue, product, is_done):
+    """Publish quotes and trades whose sizes are 1, 2, 3 and so on; give the last."""
+    count = 0
+    while not is_done():
+        count += 1
+        await venue.publish(Quote(product, 100.0, 100.1, count, 1))
+        await venue.publish(Trade(product, 100.0, count, True))
+        await asyncio.sleep(0.003)
+    return count
+
+
+async def assert_each_came_once(sink, name, count):
+    await until(lambda: (name, 100.0, count) in (trade[:3] for trade in sink.trades))
+    await until(lambda: (name, 100.0, 100.1, count) in (quote[:4] for quote in sink.quotes))
+    assert [quote[3] for quote in sink.quotes if quote[0] == name] == list(range(1, count + 1))
+    assert [trade[2] for trade in sink.trades if trade[0] == name] == list(range(1, count + 1))
+
+
+async def test_books_come_only_where_wanted_and_funding_for_perpetuals():
+    market = busy_market(FOUR, funding_rate=-2e-4, funding_interval_h=4, quotes_per_s=20)
+    table = {"watch": FOUR, "strategies": wanting_books([SPOT, BYBIT_PERP])}
+    async with (
+        playing(market) as simulator,
+        connected(venues=simulator.venue_settings(), **table) as (_, sink),
+    ):
+        await until(lambda: len(notices(sink, Funding, PERP)) > 2 and notices(sink, Depth, SPOT))
+    assert {depth.instrument for depth in notices(sink, Depth)} == {SPOT, BYBIT_PERP}
+    latest = {f.instrument: (f.rate, f.interval_s) for f in notices(sink, Funding)}
+    assert latest == dict.fromkeys([PERP, BYBIT_PERP], (-2e-4, 4 * 3600))
+
+
+@pytest.mark.parametrize(("name", "is_announced"), [(SPOT, True), (PERP, False)])
+async def test_a_planned_cut_loses_and_repeats_nothing_live_or_replayed(
+    monkeypatch, name, is_announced
+):
+    if not is_announced:
+        monkeypatch.setattr(BinanceSession, "lifetime_s", 0.7)
+    products, tapped = busy_market([name, BYBIT_SPOT]).products, []
+    table = {"strategies": wanting_books([name, BYBIT_SPOT])}
+    async with (
+        Simulator(products).serving() as simulator,
+        connected(lambda *f: tapped.append(f), venues=simulator.venue_settings(), **table) as (
+            connectors,
+            sink,
+        ),
+    ):
+        venue, product = simulator.binance, products[0]
+        await until(lambda: is_subscribed(venue, product))
+        first = set(venue.connections)
+        for connection in first if is_announced else ():
+            await venue.announce_shutdown(connection)
+
+        def is_done():
+            is_replaced = not first.intersection(venue.connections)
+            return is_replaced and len(notices(sink, Depth, name)) > 200
+
+        await assert_each_came_once(sink, name, await count_up(venue, product, is_done))
+        assert (measured(connectors, "reconnects"), venue.offences) == (0, [])
+    assert all(depth.bids for depth in notices(sink, Depth, name))
+    listings = [Listing(Details(name), "BTCUSDT")]
+    replay = MARKETS[name == PERP].recorded_session(listings, RecordingSink())
+    for _, now_ns, frame in tapped:
+        replay.receive(frame, now_ns)
+    assert replay.sink.quotes == [quote for quote in sink.quotes if quote[0] == name]
+    assert replay.sink.trades == sink.trades
+    assert notices(replay.sink, Depth) == notices(sink, Depth, name)
+
+
+@pytest.mark.parametrize("venue_name", ["binance", "bybit"])
+async def test_600_symbols_run_although_one_is_refused(venue_name):
+    products = [Product(f"{venue_name}:C{i}/USDT", "BTC", 0.1) for i in range(600)]
+    async with Simulator(products).serving() as simulator:
+        venue, names = simulator.venues[venue_name], [p.instrument for p in products]
+        venue.refused.add(products[7].native)
+        async with connected(venues=simulator.venue_settings(), watch=names) as (_, sink):
+            await until(lambda: sum(len(c.streams) for c in venue.connections) == 2 * 599)
+            for product in products:
+                await venue.publish(Quote(product, 1.0, 1.1, 1, 1))
+            await until(lambda: {quote[0] for quote in sink.quotes} == {*names} - {names[7]})
+            await until(lambda: "the venue refused" in reasons(sink, names[7]))
+            assert 1 < len(venue.connections) <= 10
+    assert venue.offences == []
+
+
+@pytest.mark.parametrize("venue_name", ["binance", "bybit"])
+async def test_instruments_come_and_go_while_the_others_miss_no_tick(venue_name):
+    kept, gone, new = names = [f"{venue_name}:{coin}/USDT" for coin in ("BTC", "ETH", "SOL")]
+    products = busy_market(names).products
+    async with Simulator(products).serving() as simulator:
+        venue, venues = simulator.venues[venue_name], simulator.venue_settings()
+        async with connected(venues=venues, watch=[kept, gone]) as (connectors, sink):
+            await until(lambda: is_subscribed(venue, products[1]))
+            sockets = list(venue.connections)
+            with pytest.raises(SettingsError, match="nowhere"):
+                connectors.update(parse_settings({"watch": ["pool:nowhere"]}))
+            table = {"venues": venues, "strategies": wanting_books([kept, new])}
+            connectors.update(parse_settings(table))
+
+            def is_done():
+                return is_subscribed(venue, products[2]) and notices(sink, Depth, kept)
+
+            await assert_each_came_once(sink, kept, await count_up(venue, products[0], is_done))
+            assert venue.connections == sockets
+            assert not is_subscribed(venue, products[1], ["quotes"])
+            connectors.update(parse_settings({}))
+            await until(lambda: not venue.connections)
+
+
+async def test_on_a_quiet_market_only_a_socket_that_ignores_pings_is_replaced():
+    async with Simulator(busy_market([SPOT, BYBIT_SPOT]).products).serving() as simulator:
+        table = {"venues": simulator.venue_settings(), "watch": [SPOT, BYBIT_SPOT]}
+        async with connected(**table) as (connectors, sink):
+            await until(lambda: is_subscribed(simulator.binance, simulator.binance.products[0]))
+            await simulator.inject("half_open", SPOT)
+            await until(lambda: "does not answer pings" in reasons(sink, SPOT))
+            assert measured(connectors, "reconnects") == 1
+
+
+async def test_a_mistyped_symbol_is_asked_for_alone():
+    async with playing(busy_market([SPOT], quotes_per_s=5)) as simulator:
+        async with connected(venues=simulator.venue_settings(), watch=[SPOT, "binance:BTX/USDT"]):
+            await until(lambda: any("BTXUSDT" in path for path in simulator.binance.requests))
+        asked = Counter("symbol=" in p for p in simulator.binance.requests if "exchangeInfo" in p)
+        assert asked[False] == 1
+
+
+async def test_a_refusal_on_rest_keeps_the_sockets_away_too():
+    async with playing(busy_market([SPOT, BYBIT_SPOT], quotes_per_s=20)) as simulator:
+        venue, table = simulator.binance, {"strategies": wanting_books([SPOT, BYBIT_SPOT])}
+        async with connected(venues=simulator.venue_settings(), **table) as (connectors, sink):
+            await until(lambda: venue.connections)
+            venue.refusal = Refusal(429, time.monotonic() + 1000)
+            await simulator.inject("sequence_gap", SPOT)
+            await until(lambda: measured(connectors, "ban_left_seconds") > 900)
+            asked = len(venue.requests)
+            await simulator.inject("reset", SPOT)
+            await until(lambda: "HTTP 429" in reasons(sink, SPOT))
+            assert len(venue.requests) == asked
+
+
+async def test_a_gate_passes_half_at_once_and_spreads_the_rest():
+    started, gate = time.monotonic(), Gate(20, 0.4)
+    for _ in range(10):
+        await gate.wait(2)
+    assert time.monotonic() - started >= 0.39
+
+
+def test_retry_after_in_every_spelling():
+    headers = "7", None, "soon", "-1", "nan", "9" * 400
+    assert list(map(retry_after_s, headers)) == [7, 0, 0, 0, 0, 3 * 86_400]
+    assert 900 < retry_after_s(email.utils.formatdate(time.time() + 1000, usegmt=True)) <= 1000
+
+
+@pytest.fixture
+def no_proxies(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+
+def server_tls(authority, host="127.0.0.1"):
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(host).configure_cert(tls)
+    return tls
+
+
+@pytest.fixture
+def authority(monkeypatch, tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "trusted.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "trusted.pem"))
+    return authority
+
+
+@pytest.mark.parametrize("url", ["ws_url", "rest_url"])
+@pytest.mark.parametrize("flaw", ["authority", "name"])
+async def test_certificates_are_verified(authority, url, flaw):
+    products = busy_market([SPOT]).products
+    tls = server_tls(trustme.CA()) if flaw == "authority" else server_tls(authority, "a.invalid")
+    async with Simulator(products).serving() as good, Simulator(products).serving(0, tls) as bad:
+        venues = good.venue_settings()
+        venues["binance"][url] = bad.venue_settings()["binance"][url]
+        async with connected(venues=venues, watch=[SPOT]) as (_, sink):
+            await until(lambda: "CERTIFICATE_VERIFY_FAILED" in reasons(sink))
+        assert not bad.binance.requests
+
+
+async def start_proxy(port, heads, is_refusing=False):
+    """A CONNECT proxy that leads only to the simulator's port."""
+
+    async def pipe(reader, writer):
+        while data := await reader.read(65_536):
+            writer.write(data)
+        writer.close()
+
+    async def serve(reader, writer):
+        heads.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 %d X\r\n\r\n" % (407 if is_refusing else 200))
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+        pipes = pipe(reader, far_writer), pipe(far_reader, writer)
+        await asyncio.gather(*pipes, return_exceptions=True)
+
+    return await asyncio.start_server(serve, "127.0.0.1", 0)
+
+
+@pytest.mark.parametrize("mode", ["asked", "not asked", "refusing"])
+async def test_a_proxy_carries_rest_and_sockets(no_proxies, monkeypatch, authority, caplog, mode):
+    products, heads = busy_market([SPOT]).products, []
+    async with Simulator(products).serving(0, server_tls(authority)) as simulator:
+        proxy = await start_proxy(simulator.port, heads, mode == "refusing")
+        address = f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+        monkeypatch.setenv("HTTPS_PROXY", f"http://me:hunter2@{address}")
+        monkeypatch.setenv("NO_PROXY", "" if mode == "not asked" else "<-loopback>")
+        async with connected(venues=simulator.venue_settings(), watch=[SPOT]) as (_, sink):
+            await until(lambda: simulator.binance.connections or "HTTP 407" in reasons(sink))
+        proxy.close()
+    assert len(heads) == {"asked": 2, "not asked": 0, "refusing": 1}[mode]
+    assert all(b"Proxy-Authorization: Basic" in head for head in heads)
+    assert "hunter2" not in caplog.text + reasons(sink)
+
+
+def test_the_proxy_is_chosen_by_scheme_and_host(no_proxies, monkeypatch):
+    monkeypatch.setenv("https_proxy", "proxy.invalid:3128")
+    monkeypatch.setenv("no_proxy", ".near.invalid")
+    assert proxy_for("wss://venue.invalid/ws") == "http://proxy.invalid:3128"
+    for url in ("ws://venue.invalid", "wss://a.near.invalid", "wss://localhost", "https://[::1]"):
+        assert proxy_for(url) is None
+    monkeypatch.setenv("all_proxy", "socks5://me:hunter2@proxy.invalid")
+    with pytest.raises(VenueError, match="must be like http"):
+        proxy_for("ws://venue.invalid")

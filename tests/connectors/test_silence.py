@@ -1,0 +1,67 @@
+"""A silent stream is asked for again; a quiet market is left alone."""
+
+import gzip
+import json
+
+import pytest
+
+from tests.support import SECOND, RecordingSink, data_file
+from tickstate.connectors.protocol import Listing, VenueError
+from tickstate.connectors.silence import LOOK_EVERY_S, Silence
+from tickstate.connectors.venues.binance import MARKETS
+from tickstate.ticks import Details
+
+
+def alarms_s(silence, messages, duration_s):
+    looks = range(1, round(duration_s / LOOK_EVERY_S) + 1)
+    return [look * LOOK_EVERY_S for look in looks if silence.look(messages)]
+
+
+def test_a_busy_stream_alarms_in_2_s_and_then_ever_more_rarely():
+    silence = Silence(least_s=2.0)
+    assert not any(silence.look(10 * look) for look in range(1, 101))
+    assert alarms_s(silence, 1000, 60) == [2, 3, 5, 9, 17, 33]
+    assert len(alarms_s(silence, 1000, 86_400)) < 86_400 / 600 + 6
+
+
+def test_a_cured_fault_does_not_teach_that_silence_is_normal():
+    silence = Silence(least_s=2.0)
+    silence.look(1000)
+    assert alarms_s(silence, 1000, 2) == [2]
+    silence.look(1010)
+    assert alarms_s(silence, 1010, 3) == [2.5]
+
+
+def test_a_day_of_a_thin_market_brings_no_storm():
+    [session] = MARKETS[0].sessions(RecordingSink())
+    session.follow([Listing(Details("binance:NEXO/USDT"), "NEXOUSDT")], ())
+    with gzip.open(data_file("ws/binance_spot_nexousdt_20240724.txt.gz")) as file:
+        frames = [(int(line[:16]) * 1000, line[17:]) for line in file if b"@depth" not in line]
+    session.open(frames[0][0])
+    methods = []
+    for now_ns, frame in frames:
+        while session.deadline_ns <= now_ns:
+            methods += [json.loads(request)["method"] for request in session.outgoing]
+            session.outgoing.clear()
+            # It would raise to have the socket replaced.
+            session.expire(session.deadline_ns)
+        session.receive(frame, now_ns)
+    assert methods.count("UNSUBSCRIBE") <= 1
+
+
+def test_a_socket_without_data_is_replaced_only_after_subscribing_again():
+    [session] = MARKETS[0].sessions(RecordingSink())
+    session.follow([Listing(Details("binance:BTC/USDT"), "BTCUSDT")], ())
+    quote = b'{"stream":"btcusdt@bookTicker","data":{"b":"1","B":"1","a":"2","A":"1"}}'
+    for _ in range(1000):
+        session.receive(quote, 0)
+    sent = []
+    for look in range(6):
+        session.outgoing.clear()
+        session.expire(look * SECOND // 2)
+        sent += [
+            (request["method"], request["params"]) for request in map(json.loads, session.outgoing)
+        ]
+    assert sent == [(method, ["btcusdt@bookTicker"]) for method in ("UNSUBSCRIBE", "SUBSCRIBE")]
+    with pytest.raises(VenueError, match="no data"):
+        session.expire(3 * SECOND)
