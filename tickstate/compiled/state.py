@@ -46,12 +46,14 @@ else:
 
     class _Struct(ctypes.Structure, metaclass=_Sealing):
         # Entry points refuse an object until its first byte says that no link is null.
+        __slots__ = ()
         _fields_ = (("_complete", ctypes.c_bool), ("_sealed", ctypes.c_bool))
 
 
 class State(_Struct):
     """Base of `@state` classes: saving, restoring and copying follow from the fields."""
 
+    __slots__ = ()
     _layout: ClassVar[Layout] = Layout(object, {}, {}, {}, {})
 
     def __init__(self) -> None:
@@ -114,7 +116,8 @@ class State(_Struct):
         raise AttributeError(f"{name} cannot be deleted")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        extra = {k: v for k, v in vars(self).items() if not k.startswith("_keep_")}
+        attributes = getattr(self, "__dict__", {})
+        extra = {k: v for k, v in attributes.items() if not k.startswith("_keep_")}
         return _rebuild, (type(self), extra | {k: getattr(self, k) for k in self._layout.fields})
 
     def _check_complete(self) -> None:

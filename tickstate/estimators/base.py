@@ -17,6 +17,8 @@ class Estimator(State):
     A sample that is refused raises ValueError and changes nothing.
     """
 
+    __slots__ = ()
+
     def update_many(
         self, *columns: ArrayLike, only: Iterable[str] | None = None, **named: ArrayLike
     ) -> Results:

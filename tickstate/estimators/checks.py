@@ -91,9 +91,9 @@ def resuming_changes_nothing(make: Make, columns: Columns) -> None:
 
 def state_size_is_fixed(make: Make, columns: Columns) -> None:
     estimator = make()
-    before = _count(estimator.save()), len(vars(estimator))
+    before = _count(estimator.save()), dir(estimator)
     estimator.update_many(**columns)
-    assert_equal((_count(estimator.save()), len(vars(estimator))), before)
+    assert_equal((_count(estimator.save()), dir(estimator)), before)
 
 
 def bad_samples_are_refused(make: Make, columns: Columns) -> None:

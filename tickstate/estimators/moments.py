@@ -18,6 +18,9 @@ class Moments(Estimator):
     7.0
     """
 
+    # With no `__dict__` CPython finds `update` faster, which counts when the work is this small.
+    __slots__ = ()
+
     _count: int
     _weight: float
     _mean: float
