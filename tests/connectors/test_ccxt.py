@@ -1,73 +1,23 @@
 """The ccxt.pro connector on real OKX and Coinbase captures, served over loopback."""
 
-import asyncio
-import contextlib
 import json
 import re
 import sys
 
 import pytest
-from aiohttp import web
-from yarl import URL
 
-from tests.connectors.venue_support import connected, json_lines, measured, notices, wanting_books
+from tests.connectors.recorded_venue import recorded
+from tests.connectors.venue_support import connected, measured, notices, reasons, wanting_books
 from tests.support import RecordingSink, until
 from tickstate.connectors.ccxt_pro import CcxtConnector, exchange_class
 from tickstate.daemon import Daemon
 from tickstate.engine import Engine
 from tickstate.errors import SettingsError
 from tickstate.settings import parse_settings
-from tickstate.ticks import BUY, SELL, Depth, Details, FeedStatus, Funding
+from tickstate.ticks import BUY, SELL, Depth, Details, Funding
 
 OKX_SPOT, OKX_SWAP = "okx:BTC/USDT", "okx:UNI/USD:UNI"
 COINBASE = ["coinbase:BTC/USD", "coinbase:ETH/USD"]
-
-
-class RecordedVenue:
-    """Answers REST from a capture, and sends its frames when told to."""
-
-    def __init__(self, capture):
-        entries = json_lines(capture)
-        self._replies = {URL(e["url"]).path_qs: e["data"] for e in entries if e["t"] == "http"}
-        self.frames = [e["data"] for e in entries if e["t"] == "recv"]
-        self.socket, self.subscriptions, self.requests = None, [], 0
-        self.refusal = None
-
-    async def play(self, frames):
-        for frame in frames:
-            await self.socket.send_str(frame)
-            await asyncio.sleep(0.001)
-
-    async def handle(self, request):
-        self.requests += 1
-        if self.refusal:
-            return web.Response(status=self.refusal, headers={"Retry-After": "777"})
-        if "Upgrade" not in request.headers:
-            body = self._replies.get(request.path_qs)
-            return web.Response(text=body or "", status=200 if body else 404)
-        self.socket, self.subscriptions = (socket := web.WebSocketResponse()), []
-        await socket.prepare(request)
-        async for message in socket:
-            if message.data == "ping":
-                await socket.send_str("pong")
-            else:
-                self.subscriptions.append(message.data)
-        return socket
-
-
-@contextlib.asynccontextmanager
-async def recorded(capture):
-    """Gives the venue, and the `venues` table that points at it."""
-    venue, app = RecordedVenue(capture), web.Application()
-    app.router.add_get("/{path:.*}", venue.handle)
-    await (runner := web.AppRunner(app, shutdown_timeout=0.05)).setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    address = f"127.0.0.1:{runner.addresses[0][1]}"
-    urls = {"ws_url": f"ws://{address}", "rest_url": f"http://{address}"}
-    try:
-        yield venue, {capture.partition("_")[0]: urls}
-    finally:
-        await runner.cleanup()
 
 
 def okx_data(frames, channel, name):
@@ -75,10 +25,6 @@ def okx_data(frames, channel, name):
         m for m in map(json.loads, frames) if m["arg"] == {"channel": channel, "instId": name}
     )
     return [row for message in messages for row in message.get("data", ())]
-
-
-def reasons(sink):
-    return " | ".join(status.reason or "" for status in notices(sink, FeedStatus))
 
 
 async def test_okx_gives_books_trades_funding_and_rules_in_coins():

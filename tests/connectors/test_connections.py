@@ -2,13 +2,10 @@
 
 import asyncio
 import email.utils
-import os
-import ssl
 import time
 from collections import Counter
 
 import pytest
-import trustme
 
 from tests.connectors.venue_support import (
     FOUR,
@@ -16,12 +13,13 @@ from tests.connectors.venue_support import (
     connected,
     measured,
     notices,
+    reasons,
     wanting_books,
 )
 from tests.support import RecordingSink, playing, until
-from tickstate.connectors.network import proxy_for, retry_after_s
+from tickstate.connectors.network import retry_after_s
 from tickstate.connectors.pacing import Gate
-from tickstate.connectors.protocol import Listing, VenueError
+from tickstate.connectors.protocol import Listing
 from tickstate.connectors.venues.binance import MARKETS
 from tickstate.connectors.venues.binance.session import BinanceSession
 from tickstate.errors import SettingsError
@@ -29,13 +27,9 @@ from tickstate.settings import parse_settings
 from tickstate.simulator.market import Product, Quote, Trade
 from tickstate.simulator.server import Simulator
 from tickstate.simulator.venue import Refusal
-from tickstate.ticks import Depth, Details, FeedStatus, Funding
+from tickstate.ticks import Depth, Details, Funding
 
 SPOT, PERP, BYBIT_SPOT, BYBIT_PERP = FOUR
-
-
-def reasons(sink, name=None):
-    return " | ".join(status.reason or "" for status in notices(sink, FeedStatus, name))
 
 
 def is_subscribed(venue, product, kinds=("quotes", "trades")):
@@ -193,81 +187,3 @@ def test_retry_after_in_every_spelling():
     headers = "7", None, "soon", "-1", "nan", "9" * 400
     assert list(map(retry_after_s, headers)) == [7, 0, 0, 0, 0, 3 * 86_400]
     assert 900 < retry_after_s(email.utils.formatdate(time.time() + 1000, usegmt=True)) <= 1000
-
-
-@pytest.fixture
-def no_proxies(monkeypatch):
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-
-
-def server_tls(authority, host="127.0.0.1"):
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert(host).configure_cert(tls)
-    return tls
-
-
-@pytest.fixture
-def authority(monkeypatch, tmp_path):
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(tmp_path / "trusted.pem")
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "trusted.pem"))
-    return authority
-
-
-@pytest.mark.parametrize("url", ["ws_url", "rest_url"])
-@pytest.mark.parametrize("flaw", ["authority", "name"])
-async def test_certificates_are_verified(authority, url, flaw):
-    products = busy_market([SPOT]).products
-    tls = server_tls(trustme.CA()) if flaw == "authority" else server_tls(authority, "a.invalid")
-    async with Simulator(products).serving() as good, Simulator(products).serving(0, tls) as bad:
-        venues = good.venue_settings()
-        venues["binance"][url] = bad.venue_settings()["binance"][url]
-        async with connected(venues=venues, watch=[SPOT]) as (_, sink):
-            await until(lambda: "CERTIFICATE_VERIFY_FAILED" in reasons(sink))
-        assert not bad.binance.requests
-
-
-async def start_proxy(port, heads, is_refusing=False):
-    """A CONNECT proxy that leads only to the simulator's port."""
-
-    async def pipe(reader, writer):
-        while data := await reader.read(65_536):
-            writer.write(data)
-        writer.close()
-
-    async def serve(reader, writer):
-        heads.append(await reader.readuntil(b"\r\n\r\n"))
-        writer.write(b"HTTP/1.1 %d X\r\n\r\n" % (407 if is_refusing else 200))
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-        pipes = pipe(reader, far_writer), pipe(far_reader, writer)
-        await asyncio.gather(*pipes, return_exceptions=True)
-
-    return await asyncio.start_server(serve, "127.0.0.1", 0)
-
-
-@pytest.mark.parametrize("mode", ["asked", "not asked", "refusing"])
-async def test_a_proxy_carries_rest_and_sockets(no_proxies, monkeypatch, authority, caplog, mode):
-    products, heads = busy_market([SPOT]).products, []
-    async with Simulator(products).serving(0, server_tls(authority)) as simulator:
-        proxy = await start_proxy(simulator.port, heads, mode == "refusing")
-        address = f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
-        monkeypatch.setenv("HTTPS_PROXY", f"http://me:hunter2@{address}")
-        monkeypatch.setenv("NO_PROXY", "" if mode == "not asked" else "<-loopback>")
-        async with connected(venues=simulator.venue_settings(), watch=[SPOT]) as (_, sink):
-            await until(lambda: simulator.binance.connections or "HTTP 407" in reasons(sink))
-        proxy.close()
-    assert len(heads) == {"asked": 2, "not asked": 0, "refusing": 1}[mode]
-    assert all(b"Proxy-Authorization: Basic" in head for head in heads)
-    assert "hunter2" not in caplog.text + reasons(sink)
-
-
-def test_the_proxy_is_chosen_by_scheme_and_host(no_proxies, monkeypatch):
-    monkeypatch.setenv("https_proxy", "proxy.invalid:3128")
-    monkeypatch.setenv("no_proxy", ".near.invalid")
-    assert proxy_for("wss://venue.invalid/ws") == "http://proxy.invalid:3128"
-    for url in ("ws://venue.invalid", "wss://a.near.invalid", "wss://localhost", "https://[::1]"):
-        assert proxy_for(url) is None
-    monkeypatch.setenv("all_proxy", "socks5://me:hunter2@proxy.invalid")
-    with pytest.raises(VenueError, match="must be like http"):
-        proxy_for("ws://venue.invalid")

@@ -10,6 +10,7 @@ from tests.support import RecordingSink, data_file
 from tickstate.daemon.connect import Connectors
 from tickstate.settings import parse_settings
 from tickstate.simulator.market import Asset, Product, SimulatedMarket
+from tickstate.ticks import FeedStatus
 
 FOUR = ["binance:BTC/USDT", "binance:BTC/USDT:USDT", "bybit:BTC/USDT", "bybit:BTC/USDT:USDT"]
 
@@ -29,6 +30,10 @@ def wanting_books(names):
 
 def notices(sink, kind, instrument=None):
     return [n for n in sink.notices if type(n) is kind and instrument in (None, n.instrument)]
+
+
+def reasons(sink, name=None):
+    return " | ".join(status.reason or "" for status in notices(sink, FeedStatus, name))
 
 
 def json_lines(name):
