@@ -1,5 +1,6 @@
 """The signals that a client holds, and whether each may still be acted on."""
 
+import sys
 import time
 from collections.abc import Callable
 
@@ -14,6 +15,8 @@ _MOST_EPOCHS = 1024
 
 def elapsed_ns() -> int:
     """A clock that nobody can set, and that runs on while the machine is suspended."""
+    if sys.platform == "win32":
+        return time.monotonic_ns()
     return time.clock_gettime_ns(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
@@ -31,14 +34,14 @@ class Board:
         self._held: dict[str, tuple[Signal, int]] = {}
         # By epoch: our time less the daemon's, and when that was found.
         self._offsets: dict[int, tuple[int, int]] = {}
-        self.problem: str | None = "not connected yet"
+        self.problem: str | None = "the client has not been started"
 
     def put(self, signal: Signal, is_retained: bool = False) -> None:
         if is_retained:
             signal, expires_ns = _withdrawn(signal, "the broker kept it, so it may be old"), 0
         else:
-            expires_ns = signal.expires_ns + self._learn_offset_ns(signal)
-        self._held[signal.name], self.problem = (signal, expires_ns), None
+            expires_ns, self.problem = signal.expires_ns + self._learn_offset_ns(signal), None
+        self._held[signal.name] = signal, expires_ns
         self._on_change(signal.name)
 
     def latest(self, name: str) -> Signal | None:
@@ -62,11 +65,11 @@ class Board:
             if expires_ns:
                 self._withdraw(signal, reason)
 
-    def daemon_time_ns(self, name: str, our_ns: int) -> int | None:
-        """A time of `elapsed_ns` on the clock of the daemon that sends `name`."""
+    def offset_ns(self, name: str) -> int | None:
+        """`elapsed_ns` less the clock of the daemon that sends `name`."""
         signal, _ = self._held.get(name, (None, 0))
         found = self._offsets.get(signal.epoch) if signal else None
-        return our_ns - found[0] if found else None
+        return found[0] if found else None
 
     def _withdraw(self, signal: Signal, reason: str) -> None:
         self._held[signal.name] = _withdrawn(signal, reason), 0

@@ -3,27 +3,26 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import functools
 import logging
 import os
 import threading
-import uuid
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Self
-
-from msgspec.structs import replace
+from urllib.parse import urlsplit
 
 from tickstate.client.board import Board, elapsed_ns
-from tickstate.client.link import Link
+from tickstate.client.link import RETRY_S, Link
+from tickstate.client.outbox import Outbox, checked
 from tickstate.errors import InputError
 from tickstate.signals import AnyInput, Signal
 
 if TYPE_CHECKING:
     import ssl
 
-_RETRY_S = 0.25
 _SWEEP_S = 0.05
 _SEND_TIMEOUT_S = 30.0
-_LAST_INPUTS_S = 2.0
+_NOT_RUNNING = "the client is not running; use it in a `with` block"
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +34,7 @@ class Client:
             if signal := client.get("pepe"):
                 place(signal.values["bid"], signal.values["ask"])
 
-    `names` narrows the subscription. `token` defaults to TICKSTATE_TOKEN, and `tls` is for a broker
+    `names` narrows the subscription. `token` defaults to TICKSTATE_TOKEN, and `tls` is for a server
     that needs its own authority or a client certificate.
     """
 
@@ -50,7 +49,8 @@ class Client:
         self._link = _link(url, [names] if isinstance(names, str) else names, token, tls)
         self._watchers: tuple[Callable[[str | None], None], ...] = ()
         self._board = Board(self._announce)
-        self._closing, self._sending = asyncio.Event(), asyncio.Lock()
+        self._outbox = Outbox(self._link, self._board)
+        self._closing = asyncio.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._thread = threading.Thread(target=self._run, name="tickstate-client", daemon=True)
         self._has_started = threading.Event()
@@ -62,12 +62,16 @@ class Client:
 
     def start(self) -> Self:
         """Connect in the background. `with` does this and `close`."""
+        if self._closing.is_set():
+            raise RuntimeError("the client is closed; make a new one")
         if not self._has_started.is_set():
+            self._board.problem = "not connected yet"
             self._thread.start()
             self._has_started.wait()
         return self
 
     def close(self) -> None:
+        """Disconnect, after waiting up to two seconds for the inputs already submitted."""
         if self._loop and self._thread.is_alive():
             self._loop.call_soon_threadsafe(self._closing.set)
             self._thread.join()
@@ -93,6 +97,15 @@ class Client:
         """The signal of any status, for its reason. Once expired it is `stale`, with no values."""
         return self._board.latest(name)
 
+    def reason(self, name: str) -> str | None:
+        """Why `get` gives None; None while it gives the signal."""
+        signal = self._board.latest(name)
+        if signal and signal.status == "live":
+            return None
+        if self.problem or not signal:
+            return self.problem or f"no signal named {name} has come"
+        return f"{signal.status}: {signal.reason}"
+
     def names(self) -> list[str]:
         """The signals heard of so far."""
         return self._board.names()
@@ -102,9 +115,9 @@ class Client:
         wake = threading.Event()
         with self._watching(wake.set) as due:
             while not self._closing.is_set():
+                wake.wait()
                 wake.clear()
                 yield from self._take(due)
-                wake.wait()
 
     async def __aiter__(self) -> AsyncIterator[Signal]:
         wake, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -115,10 +128,10 @@ class Client:
 
         with self._watching(wake_soon) as due:
             while not self._closing.is_set():
+                await wake.wait()
                 wake.clear()
                 for signal in self._take(due):
                     yield signal
-                await wake.wait()
 
     def submit(
         self, name: str, message: AnyInput, timeout_s: float = _SEND_TIMEOUT_S
@@ -126,23 +139,32 @@ class Client:
         """Send an input without waiting. Inputs go in order, and each is retried until stored.
 
         The future raises InputError if the daemon refuses it, and TimeoutError if it never answers.
+        Either is also logged, since few callers look.
         """
-        if not self._loop or self._closing.is_set():
-            raise RuntimeError("the client is not running; use it in a `with` block")
-        message = replace(message, id=message.id or uuid.uuid4().hex)
-        delivery = self._deliver(name, message, elapsed_ns(), timeout_s)
-        return asyncio.run_coroutine_threadsafe(delivery, self._loop)
+        sent = self._submit(name, message, timeout_s)
+        sent.add_done_callback(functools.partial(_log_failure, name, message))
+        return sent
 
     def send(self, name: str, message: AnyInput, timeout_s: float = _SEND_TIMEOUT_S) -> None:
         """`submit`, and wait."""
-        self.submit(name, message, timeout_s).result()
+        self._submit(name, message, timeout_s).result()
 
     async def asend(self, name: str, message: AnyInput, timeout_s: float = _SEND_TIMEOUT_S) -> None:
         """`submit`, and await."""
-        await asyncio.wrap_future(self.submit(name, message, timeout_s))
+        await asyncio.wrap_future(self._submit(name, message, timeout_s))
+
+    def _submit(
+        self, name: str, message: AnyInput, timeout_s: float
+    ) -> concurrent.futures.Future[None]:
+        if not self._loop or self._closing.is_set():
+            raise RuntimeError(_NOT_RUNNING)
+        delivery = self._outbox.deliver(name, checked(message), elapsed_ns(), timeout_s)
+        return asyncio.run_coroutine_threadsafe(delivery, self._loop)
 
     @contextlib.contextmanager
     def _watching(self, wake: Callable[[], None]) -> Iterator[dict[str, None]]:
+        if not self._loop:
+            raise RuntimeError(_NOT_RUNNING)
         due: dict[str, None] = {}
 
         def watch(name: str | None) -> None:
@@ -152,6 +174,7 @@ class Client:
 
         self._watchers += (watch,)
         due.update(dict.fromkeys(self.names()))
+        wake()
         try:
             yield due
         finally:
@@ -175,9 +198,7 @@ class Client:
             while not self._closing.is_set():
                 self._board.withdraw_expired()
                 await asyncio.sleep(_SWEEP_S)
-            with contextlib.suppress(TimeoutError):
-                # The lock is fair, so this waits for the inputs already submitted.
-                await asyncio.wait_for(self._sending.acquire(), _LAST_INPUTS_S)
+            await self._outbox.drain()
             following.cancel()
             self._board.withdraw_all("the client is closed")
             self._announce(None)
@@ -185,36 +206,43 @@ class Client:
         asyncio.run(main())
 
     async def _follow(self) -> None:
+        logged = None
         while True:
             try:
                 await self._link.follow(self._board)
                 problem = "the daemon closed the connection"
-            except OSError as error:
-                problem = str(error) or "the connection timed out"
-            if (reason := f"no connection to tickstate: {problem}") != self.problem:
-                log.warning("%s; still trying", reason)
+            except (
+                Exception
+            ) as error:  # whatever it is, the bot must hear of it and get signals again
+                problem = str(error) or type(error).__name__
+            reason = f"no connection to tickstate: {problem}"
+            if reason != logged or self.problem is None:
+                log.warning("%s; still trying", logged := reason)
             self._board.withdraw_all(reason)
-            await asyncio.sleep(_RETRY_S)
+            await asyncio.sleep(RETRY_S)
 
-    async def _deliver(self, name: str, message: AnyInput, made_ns: int, timeout_s: float) -> None:
-        async with asyncio.timeout(timeout_s), self._sending:
-            while True:
-                # Stamped on the daemon's clock, so that a retry does not make it look new.
-                ts_ns = message.ts_ns or self._board.daemon_time_ns(name, made_ns)
-                with contextlib.suppress(OSError):
-                    return await self._link.deliver(name, replace(message, ts_ns=ts_ns))
-                await asyncio.sleep(_RETRY_S)
+
+def _log_failure(name: str, message: AnyInput, sent: concurrent.futures.Future[None]) -> None:
+    if problem := "the client closed first" if sent.cancelled() else sent.exception():
+        log.warning("%s for %s failed: %s", type(message).__name__, name, problem)
 
 
 def _link(url: str, names: Sequence[str], token: str | None, tls: "ssl.SSLContext | None") -> Link:
-    scheme, has_scheme, _ = url.partition("://")
-    if scheme in ("mqtt", "mqtts"):
+    url = url.strip() if "://" in url else f"http://{url.strip()}"
+    try:
+        parts = urlsplit(url)
+        is_address = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_address = False
+    if not is_address:
+        raise InputError("the address must be like http://127.0.0.1:9464 or mqtt://127.0.0.1:1883")
+    if parts.scheme in ("mqtt", "mqtts"):
         from tickstate.client.mqtt import MqttLink
 
         return MqttLink(url, names, tls)
-    if has_scheme and scheme not in ("http", "https", "ws", "wss"):
-        raise InputError(f"the client speaks http, ws and mqtt, not {scheme}")
+    if parts.scheme not in ("http", "https", "ws", "wss"):
+        raise InputError(f"the client speaks http, ws and mqtt, not {parts.scheme}")
     from tickstate.client.websocket import WebSocketLink
 
-    token = token or os.environ.get("TICKSTATE_TOKEN")
-    return WebSocketLink(url if has_scheme else f"http://{url}", names, token)
+    token = (token or os.environ.get("TICKSTATE_TOKEN", "")).strip()
+    return WebSocketLink(url, names, token, tls)

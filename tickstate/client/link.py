@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from tickstate.client.board import Board
 from tickstate.signals import AnyInput
 
+RETRY_S = 0.25
+
 
 class Link(ABC):
     """Both methods raise OSError when the other side cannot be reached, and are then retried."""

@@ -38,7 +38,7 @@ class MqttLink(Link):
         try:
             async with broker_client(self._url, self._tls) as broker:
                 await broker.subscribe(self._topics)
-                self._broker = broker
+                self._broker, board.problem = broker, "no signal has come through the broker yet"
                 async for message in broker.messages:
                     with contextlib.suppress(msgspec.DecodeError):
                         self._receive(message, board)

@@ -2,6 +2,7 @@
 
 import asyncio
 import http.client
+import ssl
 from collections.abc import Sequence
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -19,21 +20,28 @@ _decode = msgspec.json.Decoder(Signal).decode
 
 
 class WebSocketLink(Link):
-    def __init__(self, url: str, names: Sequence[str], token: str | None) -> None:
+    def __init__(
+        self, url: str, names: Sequence[str], token: str | None, tls: ssl.SSLContext | None
+    ) -> None:
         parts = urlsplit(url)
-        self._host, self._is_secure = parts.netloc, parts.scheme in ("https", "wss")
+        if parts.username is not None:
+            raise InputError("give the daemon's token as `token`, not in its address")
+        is_secure = parts.scheme in ("https", "wss")
+        self._host = parts.netloc
+        self._tls = (tls or ssl.create_default_context()) if is_secure else None
         self._root = parts.path.removesuffix("/v1/stream").rstrip("/")
         self._query = urlencode([("name", name) for name in names])
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     async def follow(self, board: Board) -> None:
-        scheme = "wss" if self._is_secure else "ws"
+        scheme = "wss" if self._tls else "ws"
         url = f"{scheme}://{self._host}{self._root}/v1/stream?{self._query}"
         try:
             async with connect(
                 url,
                 additional_headers=self._headers,
                 proxy=None,
+                ssl=self._tls,
                 ping_interval=_TIMEOUT_S,
                 ping_timeout=_TIMEOUT_S,
                 close_timeout=0.2,
@@ -53,8 +61,11 @@ class WebSocketLink(Link):
             raise InputError(_complaint(body))
 
     def _post(self, name: str, payload: bytes) -> tuple[int, bytes]:
-        cls = http.client.HTTPSConnection if self._is_secure else http.client.HTTPConnection
-        connection = cls(self._host, timeout=_TIMEOUT_S)
+        connection = (
+            http.client.HTTPSConnection(self._host, timeout=_TIMEOUT_S, context=self._tls)
+            if self._tls
+            else http.client.HTTPConnection(self._host, timeout=_TIMEOUT_S)
+        )
         try:
             path = f"{self._root}/v1/inputs/{quote(name, safe='')}"
             connection.request("POST", path, payload, self._headers)

@@ -1,0 +1,71 @@
+"""Inputs on their way to the daemon: in order, stamped, and retried until stored."""
+
+import asyncio
+import contextlib
+import math
+import uuid
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from tickstate.client.board import Board, elapsed_ns
+from tickstate.client.link import RETRY_S, Link
+from tickstate.errors import InputError
+from tickstate.signals import AnyInput
+
+_LAST_INPUTS_S = 2.0
+
+
+def checked(message: AnyInput) -> AnyInput:
+    """The input with an id, and with floats for the Decimals and numpy numbers that bots hold."""
+    fields = asdict(message) | {"id": message.id or uuid.uuid4().hex}
+    for field, value in fields.items():
+        if field not in ("id", "ts_ns") and hasattr(value, "__float__"):
+            if not math.isfinite(value):
+                raise InputError(f"not a valid input: {field} is {value}")
+            fields[field] = float(value)
+    try:
+        return msgspec.convert(fields, type(message))
+    except msgspec.ValidationError as error:
+        raise InputError(f"not a valid input: {error}") from None
+
+
+class Outbox:
+    """Used only on the client's thread."""
+
+    def __init__(self, link: Link, board: Board) -> None:
+        self._link, self._board = link, board
+        self._turn = asyncio.Lock()
+        # By name: when the last input was done with, and the clock offset that stamped it.
+        self._last: dict[str, tuple[int, int | None]] = {}
+
+    async def deliver(self, name: str, message: AnyInput, made_ns: int, timeout_s: float) -> None:
+        problem = None
+        try:
+            async with asyncio.timeout(timeout_s), self._turn:
+                while True:
+                    try:
+                        return await self._try(name, message, made_ns)
+                    except OSError as error:
+                        problem = str(error)
+                    await asyncio.sleep(RETRY_S)
+        except TimeoutError:
+            why = problem or self._board.problem or "no answer"
+            raise TimeoutError(f"not acknowledged in {timeout_s:g} s: {why}") from None
+
+    async def drain(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            # The lock is fair, so this waits for the inputs already submitted.
+            await asyncio.wait_for(self._turn.acquire(), _LAST_INPUTS_S)
+
+    async def _try(self, name: str, message: AnyInput, made_ns: int) -> None:
+        # Stamped on the daemon's clock, so that a retry does not make it look new. Inputs that
+        # waited together share an offset, or its lack: a fill that seemed older than the position
+        # before it would be dropped.
+        done_ns, offset_ns = self._last.get(name, (0, None))
+        if made_ns > done_ns:
+            offset_ns = self._board.offset_ns(name)
+        if message.ts_ns is None and offset_ns is not None:
+            message = replace(message, ts_ns=made_ns - offset_ns)
+        await self._link.deliver(name, message)
+        self._last[name] = elapsed_ns(), offset_ns
