@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.support import ROOT, unavailable
 
-HERE = Path(__file__).parent
+INSIDE = Path(__file__).parent / "inside"
 
 
 def python_of(bot):

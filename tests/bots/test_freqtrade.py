@@ -4,7 +4,7 @@ from asyncio.subprocess import PIPE
 
 import pytest
 
-from tests.bots.running import HERE, environment, python_of
+from tests.bots.running import INSIDE, environment, python_of
 from tests.support import daemon_on, playing
 from tickstate.client.freqtrade import TickstateGuard
 from tickstate.simulator.market import Asset, Product, SimulatedMarket
@@ -31,7 +31,7 @@ class Freqtrade:
 
 
 async def test_it_enters_only_on_a_live_signal_and_can_always_leave(tmp_path, capfd):
-    command = [python_of("freqtrade"), HERE / "run_freqtrade.py"]
+    command = [python_of("freqtrade"), INSIDE / "run_freqtrade.py"]
     market = SimulatedMarket([Asset("SOL", 100.0)], [Product(SOL, "SOL", 0.001)], seed=1)
     async with playing(market) as simulator, daemon_on(simulator, tmp_path, watch=[SOL]) as daemon:
         options = {"cwd": tmp_path, "env": environment(tmp_path), "stdin": PIPE, "stdout": PIPE}

@@ -8,7 +8,7 @@ import yaml
 from aiohttp.test_utils import RawTestServer
 
 from tests.bots.exchange import Exchange
-from tests.bots.running import HERE, environment, process, python_of
+from tests.bots.running import INSIDE, environment, process, python_of
 from tests.support import ROOT, free_port, playing, until
 from tickstate.daemon import Daemon
 from tickstate.settings import parse_settings
@@ -40,7 +40,7 @@ async def test_it_quotes_reports_fills_and_pulls_its_orders(tmp_path):
         settings = parse_settings(table | {"strategies": {"sol": strategy}}, tmp_path)
         daemon = await daemons.enter_async_context(Daemon(settings).running())
         venue = await stack.enter_async_context(RawTestServer(exchange.answer))
-        bot = process(tmp_path, python, HERE / "run_hummingbot.py", venue.port)
+        bot = process(tmp_path, python, INSIDE / "run_hummingbot.py", venue.port)
         output = await stack.enter_async_context(bot)
 
         def value(name):
@@ -59,6 +59,12 @@ async def test_it_quotes_reports_fills_and_pulls_its_orders(tmp_path):
         await until(lambda: quotes("BUY", "SELL"), 240)
         assert value("inventory") == 1
 
+        first_bid = exchange.resting()[0][1]
+        market.jump("SOL", 0.9995)
+        await until(
+            lambda: quotes("BUY", "SELL") and exchange.resting()[0][1] < first_bid - 0.02, 90
+        )
+
         # A fill arrives as a fill, and the statements that follow do not count it again.
         received, send = [], daemon.send
 
@@ -72,6 +78,7 @@ async def test_it_quotes_reports_fills_and_pulls_its_orders(tmp_path):
         assert (received[-2].side, received[-2].size, value("inventory")) == ("buy", 0.25, 1.25)
 
         # At the position limit only the ask is left.
+        await until(lambda: any(side == "BUY" for side, *_ in exchange.resting()))
         exchange.base_balance += 2
         await exchange.fill("BUY", "0.75")
         await until(lambda: value("inventory") == 4 and quotes("SELL"))
@@ -100,7 +107,7 @@ async def test_it_quotes_reports_fills_and_pulls_its_orders(tmp_path):
 
 def test_it_reads_a_perpetual_position_and_refuses_settings_that_cannot_work(tmp_path):
     shutil.copy(CONTROLLER, tmp_path)
-    command = [python_of("hummingbot"), HERE / "check_hummingbot.py"]
+    command = [python_of("hummingbot"), INSIDE / "check_hummingbot.py"]
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment(tmp_path), text=True)
     assert "set neutral_position" in printed
     assert "cannot follow paper orders" in printed
