@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Protocol
 
 from msgspec import Meta, Struct
 
+from tickstate.layout import Catalogue
+
 Status = Literal["warming", "live", "stale", "halted"]
 STATUSES: tuple[Status, ...] = ("warming", "live", "stale", "halted")
 
@@ -119,5 +121,7 @@ class Source(Protocol):
 
     async def send(self, name: str, message: AnyInput) -> None:
         """Apply an input; it is acknowledged once this returns. Raises KeyError or InputError."""
+
+    def catalogue(self) -> Catalogue: ...
 
     def measures(self) -> Iterable[Measure]: ...

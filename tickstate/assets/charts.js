@@ -1,5 +1,6 @@
 // drawChart(element, spec) draws on uPlot and returns the plot; call its setData to update it.
-// spec: {x, series: [{label, y, style: "line" | "steps" | "points"}], xLabel, levels, group}
+// spec: {x, series: [{label, y, style: "line" | "steps" | "points"}], xLabel, levels, group,
+// height, plugins}
 // Without xLabel, x is seconds since 1970. levels names the values 0, 1, 2... of y.
 // Charts of one group share their cursor and zoom. Drag to zoom; double-click to go back.
 "use strict";
@@ -46,7 +47,7 @@ const drawChart = (() => {
     const axis = { stroke: colour("dim"), grid: line, ticks: line };
     const peers = (spec.group && groups.get(spec.group)) || [];
     if (spec.group) groups.set(spec.group, peers);
-    const size = () => ({ width: element.clientWidth, height: spec.levels ? 170 : 240 });
+    const size = () => ({ width: element.clientWidth, height: spec.height ?? (spec.levels ? 170 : 240) });
     const shareZoom = (plot, key) => {
       const { min, max } = plot.scales.x;
       for (const peer of key === "x" ? peers : []) {
@@ -57,6 +58,7 @@ const drawChart = (() => {
     const plot = new uPlot(
       {
         ...size(),
+        plugins: spec.plugins,
         tzDate: (x) => uPlot.tzDate(new Date(x * 1000), "UTC"),
         cursor: spec.group ? { sync: { key: spec.group } } : {},
         hooks: { setScale: [shareZoom] },
@@ -79,8 +81,10 @@ const drawChart = (() => {
       element,
     );
     peers.push(plot);
-    new ResizeObserver(() => plot.setSize(size())).observe(element);
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => plot.redraw());
+    const [resizing, ended] = [new ResizeObserver(() => plot.setSize(size())), new AbortController()];
+    resizing.observe(element);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => plot.redraw(), { signal: ended.signal });
+    (plot.hooks.destroy ??= []).push(() => resizing.disconnect(), () => ended.abort());
     return plot;
   };
 })();

@@ -10,10 +10,13 @@ import msgspec
 from tickstate.connectors.driver import Tap
 from tickstate.daemon.clock import SteadyClock
 from tickstate.daemon.connect import Connectors
+from tickstate.daemon.input_ages import InputAges
 from tickstate.daemon.keeper import Keeper
 from tickstate.daemon.steward import Steward
 from tickstate.engine import Engine
+from tickstate.engine.describe import catalogue
 from tickstate.engine.measures import measures
+from tickstate.layout import Catalogue
 from tickstate.outputs.http import serve_http
 from tickstate.outputs.hub import Hub
 from tickstate.settings import Settings
@@ -42,6 +45,7 @@ class Daemon:
         self.engine.on_change(self.hub.announce)
         self.url = ""
         self._pauses = 0
+        self._input_ages = InputAges()
         self._reloads = {"done": 0, "refused": 0}
         self._connectors = Connectors(settings, self.engine.sink(), self.clock, tap)
 
@@ -107,14 +111,17 @@ class Daemon:
         if message.ts_ns:
             message = msgspec.structs.replace(message, ts_ns=self._clock.from_wall(message.ts_ns))
         await self._keeper.take_input(name, self.clock(), message)
+        self._input_ages.note(name, self.clock(), message)
+
+    def catalogue(self) -> Catalogue:
+        return catalogue(self.engine)
 
     def measures(self) -> Iterator[Measure]:
         self.engine.advance(self.clock())
         yield from measures(self.engine)
         yield from self._connectors.measures()
         yield from self._keeper.measures()
-        subscribers = [((), float(len(self.hub.subscriptions)))]
-        yield Measure("tickstate_subscribers", "Open subscriptions", "gauge", (), subscribers)
+        yield self._input_ages.measure(self.engine.channels, self.engine.now_ns)
         pauses = [((), self._pauses)]
         yield Measure("tickstate_pauses", "Times suspended or starved", "counter", (), pauses)
         reloads = [((outcome,), count) for outcome, count in self._reloads.items()]

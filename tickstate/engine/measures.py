@@ -1,9 +1,14 @@
 """The engine's metrics. They follow from the values that strategies declare."""
 
+import math
 from collections.abc import Iterator
+from typing import Any
 
-from tickstate.engine.channel import ValueField, value_fields
+from msgspec import Struct
+
+from tickstate.engine.describe import layout
 from tickstate.engine.engine import Engine
+from tickstate.engine.metric_names import value_metric
 from tickstate.signals import STATUSES, Measure, Signal
 from tickstate.ticks import SECOND_NS
 
@@ -16,6 +21,18 @@ def measures(engine: Engine) -> Iterator[Measure]:
         "gauge",
         ("signal", "kind", "status"),
         [((s.name, s.kind, status), s.status == status) for s in signals for status in STATUSES],
+    )
+    yield Measure(
+        "tickstate_strategy_leg",
+        "1 for each instrument of a strategy; legs count from 0",
+        "gauge",
+        ("strategy", "leg", "instrument"),
+        [
+            ((name, str(leg), market.feed.instrument.id), 1)
+            for name, channel in engine.channels.items()
+            if name not in engine.markets
+            for leg, market in enumerate(channel.legs)
+        ],
     )
     yield from _feed_measures(engine)
     yield Measure(
@@ -55,7 +72,9 @@ def _feed_measures(engine: Engine) -> Iterator[Measure]:
             name: now_ns - feed.trade_ns for name, feed in heard.items() if feed.trade_ns
         },
         ("lag", "Receipt time less venue time, above its recent minimum"): {
-            name: feed.lag.lag_ns for name, feed in heard.items() if feed.lag.is_measured
+            name: feed.lag.lag_ns
+            for name, feed in heard.items()
+            if feed.lag.is_measured and now_ns < feed.pace.last_ns + feed.pace.allowed_ns
         },
     }
     for (stem, description), by_name in durations_ns.items():
@@ -64,21 +83,39 @@ def _feed_measures(engine: Engine) -> Iterator[Measure]:
 
 
 def _value_measures(engine: Engine, signals: list[Signal]) -> Iterator[Measure]:
-    by_name: dict[tuple[str, str], tuple[ValueField, list[tuple[tuple[str], float]]]] = {}
+    groups: dict[tuple[str, type[Struct]], list[tuple[Signal, bool]]] = {}
     for signal in signals:
-        channel = engine.channels[signal.name]
+        node = engine.channels[signal.name].node
         # A value that is not current leaves a gap instead of a flat line.
-        is_current = engine.now_ns < channel.node.valid_until_ns
-        for field in value_fields(channel.strategy.Values):
-            _, samples = by_name.setdefault((signal.kind, field.name), (field, []))
-            value = signal.values[field.name]
-            if isinstance(value, int | float) and (is_current or field.is_counter):
-                samples.append(((signal.name,), float(value)))
-    for (kind, name), (field, samples) in by_name.items():
-        yield Measure(
-            f"tickstate_{kind}_{name}",
-            field.description,
-            "counter" if field.is_counter else "gauge",
-            ("instrument" if kind == "market" else "strategy",),
-            samples,
-        )
+        is_current = engine.now_ns < node.valid_until_ns and not node.has_failed
+        groups.setdefault((signal.kind, node.strategy.Values), []).append((signal, is_current))
+    # Signals of one kind may declare different values, and share a metric where they agree.
+    found: dict[str, Measure] = {}
+    for (kind, values), members in groups.items():
+        for key, note in layout(values).values.items():
+            is_counter, has_keys = note.type == "counter", note.type == "numbers"
+            name, scale, label = value_metric(kind, key, is_counter)
+            name = name.removesuffix("_total")  # as for every counter, the output adds it
+            samples = [
+                ((signal.name, *keys), number * scale)
+                for signal, is_current in members
+                if is_current or is_counter
+                for keys, number in _numbers(signal.values[key], has_keys)
+            ]
+            if earlier := found.get(name):
+                samples += earlier.samples
+            labels = (label, "key") if has_keys else (label,)
+            if samples:
+                found[name] = Measure(
+                    name, note.description, "counter" if is_counter else "gauge", labels, samples
+                )
+    yield from found.values()
+
+
+def _numbers(value: Any, has_keys: bool) -> list[tuple[tuple[str, ...], float]]:
+    if not has_keys:
+        return [((), value)] if isinstance(value, int | float) else []
+    if not isinstance(value, dict):
+        value = dict(enumerate(value)) if isinstance(value, list | tuple) else {}
+    numbers = ((key, number) for key, number in value.items() if isinstance(number, int | float))
+    return [((str(key),), number) for key, number in numbers if math.isfinite(number)]

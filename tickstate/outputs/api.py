@@ -11,20 +11,24 @@ from tickstate.errors import InputError, TickstateError
 from tickstate.outputs import metrics
 from tickstate.outputs.hub import Hub
 from tickstate.outputs.inputs import MOST_INPUTS_PER_S, decode_input
+from tickstate.signals import Measure
 
 MOST_SUBSCRIBERS = 256
 STREAM_PROTOCOL = "tickstate"
+_VIEWER_BURST, _VIEWER_REST_S = 25, 0.005
 _encode = msgspec.json.Encoder().encode
 
 
 class Api:
     def __init__(self, hub: Hub) -> None:
         self._hub, self._source = hub, hub.source
+        self._viewers = 0
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/v1/signals", self._all_signals),
             web.get("/v1/signals/{name:.+}", self._one_signal),
+            web.get("/v1/catalogue", self._catalogue),
             web.get("/v1/stream", self._stream),
             web.post("/v1/inputs/{name:.+}", self._take_input),
             web.get("/metrics", self._metrics),
@@ -36,6 +40,9 @@ class Api:
 
     async def _one_signal(self, request: web.Request) -> web.Response:
         return json_response(self._source.read(self._known(request.match_info["name"])))
+
+    async def _catalogue(self, request: web.Request) -> web.Response:
+        return json_response(self._source.catalogue())
 
     async def _take_input(self, request: web.Request) -> web.Response:
         if not self._hub.input_rate.admits():
@@ -60,7 +67,7 @@ class Api:
             heartbeat=20.0, compress=False, max_msg_size=1024, protocols=[STREAM_PROTOCOL]
         )
         await socket.prepare(request)
-        sending = asyncio.create_task(self._send_signals(socket, names))
+        sending = asyncio.create_task(self._send_signals(socket, names, "viewer" in request.query))
         try:
             async for _ in socket:
                 pass
@@ -68,13 +75,30 @@ class Api:
             sending.cancel()
         return socket
 
-    async def _send_signals(self, socket: web.WebSocketResponse, names: set[str]) -> None:
-        with self._hub.subscribe(names) as subscription, contextlib.suppress(ConnectionError):
-            async for signal in subscription:
-                await socket.send_frame(_encode(signal), WSMsgType.TEXT)
+    async def _send_signals(
+        self, socket: web.WebSocketResponse, names: set[str], is_viewer: bool
+    ) -> None:
+        """A viewer, such as the page, is counted apart from bots and sent short bursts."""
+        self._viewers += is_viewer
+        sent = 0
+        try:
+            with self._hub.subscribe(names) as subscription, contextlib.suppress(ConnectionError):
+                async for signal in subscription:
+                    await socket.send_frame(_encode(signal), WSMsgType.TEXT)
+                    if is_viewer and (sent := sent + 1) % _VIEWER_BURST == 0:
+                        await asyncio.sleep(_VIEWER_REST_S)
+        finally:
+            self._viewers -= is_viewer
+
+    def _subscribers(self) -> Measure:
+        brokers = sum(subscription.is_broker for subscription in self._hub.subscriptions)
+        bots = len(self._hub.subscriptions) - brokers - self._viewers
+        counts = [(("bot",), bots), (("broker",), brokers), (("viewer",), self._viewers)]
+        description = "Open streams of bots and of pages, and the connection to an MQTT broker"
+        return Measure("tickstate_subscribers", description, "gauge", ("role",), counts)
 
     async def _metrics(self, request: web.Request) -> web.Response:
-        body = metrics.render(self._source.measures())
+        body = await metrics.render([*self._source.measures(), self._subscribers()])
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
     async def _readiness(self, request: web.Request) -> web.Response:

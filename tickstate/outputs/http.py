@@ -13,6 +13,7 @@ from tickstate.outputs import access
 from tickstate.outputs.api import Api, json_response
 from tickstate.outputs.hub import Hub
 from tickstate.outputs.inputs import MOST_INPUT_BYTES
+from tickstate.outputs.page import page_routes
 
 MOST_CONNECTIONS = 512
 _HEADERS = {
@@ -55,7 +56,7 @@ async def serve_http(
 
 def _application(hub: Hub, token: str | None) -> web.Application:
     # These say nothing about markets or positions.
-    public = [web.get("/healthz", _health)]
+    public = [web.get("/healthz", _health), *page_routes()]
     public_handlers = {route.handler for route in public}
 
     @web.middleware
