@@ -11,13 +11,14 @@ from tickstate.simulator.node import SimulatedNode
 from tickstate.simulator.pool import POOL_ADDRESS, SimulatedPool
 from tickstate.simulator.server import Simulator
 
+BTC_LEGS = ["bybit:BTC/USDT:USDT", "binance:BTC/USDT"]
 STRATEGIES = {
     "pepe": {
         "kind": "market_making",
         "instrument": "bybit:PEPE/USDT",
         "leader": "binance:1000PEPE/USDT:USDT",
     },
-    "btc": {"kind": "cross_exchange", "legs": ["bybit:BTC/USDT:USDT", "binance:BTC/USDT"]},
+    "btc": {"kind": "cross_exchange", "legs": BTC_LEGS, "tail_probability": 0.1, "size": 0.001},
 }
 POOL_STRATEGY = {"kind": "stablecoin", "instrument": "pool:usdc-usdt", **depeg.QUICK_CLOCKS}
 
@@ -26,7 +27,10 @@ def demo_market(seed: int = 1) -> SimulatedMarket:
     assets = [Asset("BTC", 90_000.0, sigma_bps=1.0), Asset("PEPE", 1.2e-5, sigma_bps=4.0)]
     products = [
         Product("binance:BTC/USDT", "BTC", tick_size=0.01, lot_size=1e-3),
-        Product("bybit:BTC/USDT:USDT", "BTC", 0.1, basis_bps=-4.0, basis_sd_bps=3.0, lag_s=0.1),
+        # Far wider and quicker than a real basis, so that it triggers within a minute.
+        Product(
+            BTC_LEGS[0], "BTC", 0.1, basis_bps=-4, basis_sd_bps=8, basis_half_life_s=0.5, lag_s=0.1
+        ),
         Product("binance:1000PEPE/USDT:USDT", "PEPE", 1e-7, lot_size=100, multiplier=1000),
         Product("bybit:PEPE/USDT", "PEPE", 1e-9, 1e5, 6, basis_bps=8, basis_sd_bps=2, lag_s=0.4),
     ]
@@ -46,7 +50,10 @@ async def demo_venues() -> AsyncIterator[dict[str, Any]]:
         try:
             yield {
                 "venues": simulator.venue_settings(),
-                "instruments": {"binance:1000PEPE/USDT:USDT": {"multiplier": 1000}},
+                "instruments": {
+                    "binance:1000PEPE/USDT:USDT": {"multiplier": 1000},
+                    **{leg: {"taker_fee_bps": 1} for leg in BTC_LEGS},
+                },
                 "pools": {"usdc-usdt": pool},
                 "strategies": STRATEGIES | {"usdc": POOL_STRATEGY},
             }
