@@ -123,10 +123,12 @@ def probability_best(scores: Vector, covariance: Matrix) -> Vector:
     """How often each of these jointly normal scores is the highest, over fixed draws."""
     variances, axes = np.linalg.eigh(covariance)
     drawn = _normals(len(scores)) @ (axes * np.sqrt(np.maximum(variances, 0.0))).T + scores
-    return np.bincount(drawn.argmax(axis=1), minlength=len(scores)) / len(drawn)
+    winners = drawn.argmax(axis=-1).ravel()
+    return np.bincount(winners, minlength=len(scores)) / len(winners)
 
 
 @functools.lru_cache(maxsize=8)
 def _normals(arms: int) -> Matrix:
-    half = np.random.default_rng(0).standard_normal((min(10_000, 1_000_000 // arms), arms))
+    """In blocks too small for BLAS to start threads, which stall on a busy machine."""
+    half = np.random.default_rng(0).standard_normal((min(100, 10_000 // arms), 100, arms))
     return np.concatenate([half, -half])

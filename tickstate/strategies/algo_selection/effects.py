@@ -34,7 +34,7 @@ class Effects:
         by_arm = self._means.transpose(1, 2, 0)
         explained = by_arm * (weights - self._precisions).T[:, None] @ by_arm.transpose(0, 2, 1)
         linked = (self._means * self._precisions[:, :, None]).reshape(len(cells), arms * width)
-        sums = -(linked.T * self._pull @ linked).reshape(arms, width, arms, width)
+        sums = -_product(linked.T * self._pull, linked).reshape(arms, width, arms, width)
         sums[range(arms), :, range(arms)] += products - explained
 
         size, slopes = arms * (width - 1), width - 2
@@ -59,7 +59,8 @@ class Effects:
         priors = self._specific * same + self._common[used, None, None]
         inverses = precisions[:, None] * (same - (self._pull[used, None] * precisions)[:, :, None])
         gains = priors @ inverses
-        learned = np.einsum("gab,gbz->abz", shares * gains, self._means[used])
+        learned = (shares * gains).T @ self._means[used].transpose(1, 0, 2)
+        learned = learned.transpose(1, 0, 2)
         loads = (same[:, :, None] * x - learned[:, :, :-1]).reshape(arms, -1)
         covariance = loads @ self._covariance @ loads.T
         covariance += (shares**2 * (priors - gains @ priors)).sum(axis=0)
@@ -76,3 +77,10 @@ class Effects:
         about_line = np.einsum("ai,aij,aj->a", contrast, products, contrast)
         errors: Vector = about_line - (cells[:, :, 0] * (gaps**2 - left**2)).sum(axis=0)
         return np.maximum(errors, 0.0)
+
+
+def _product(left: Matrix, right: Matrix) -> Matrix:
+    """left @ right, in pieces too small for BLAS to start threads: on a busy machine they stall."""
+    step = max(200_000 // len(left) ** 2, 16)
+    pieces = (left[:, i : i + step] @ right[i : i + step] for i in range(0, len(right), step))
+    return sum(pieces, np.zeros((len(left), len(left))))

@@ -107,8 +107,9 @@ class AlgoSelector:
         means, covariance, of_scores = self._believe(symbol, context)
         posterior = self._fitted()
         scale = 1.0 if posterior.has_scale else math.nan
+        can_guess = posterior.has_scale and bool(any(self.orders) or self._reports())
         return Beliefs(
-            means if any(self.orders) or self._reports() else means * math.nan,
+            np.where((np.array(self.orders) > 0) | can_guess, means, math.nan),
             scale * np.sqrt(np.maximum(covariance.diagonal(), 0.0)),
             scale * np.sqrt(posterior.noises),
             probability_best(self.policy.scores, of_scores),

@@ -46,7 +46,8 @@ class AlgoSelection(Strategy):
     def on_input(self, message: AnyInput, now_ns: int) -> None:
         try:
             if isinstance(message, Order):
-                return self._take_order(message, now_ns)
+                self._take_order(message, now_ns)
+                return
             if isinstance(message, Reward):
                 self._take_reward(message, now_ns)
             elif isinstance(message, Summary):
@@ -56,7 +57,6 @@ class AlgoSelection(Strategy):
         except ValueError as error:
             raise InputError(str(error)) from None
         self._review(now_ns)
-        return None
 
     def on_tick(self, leg: int, event: int, now_ns: int) -> bool:
         if event == TIMER:
