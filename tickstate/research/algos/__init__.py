@@ -1,0 +1,1 @@
+"""Which execution algorithm did best, from a file of past orders."""
