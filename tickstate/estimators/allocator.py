@@ -9,7 +9,7 @@ from tickstate.estimators.random_stream import RandomStream
 
 _BATCH = 16
 # Returns are in units of their root mean square. An expected return of this gets 73%.
-_TEMPERATURE = 0.05
+_TEMPERATURE = 0.02
 _MOST_RETURN, _SCALE_MEMORY = 10.0, 2000
 # Exploring noise is uniform within twice a size that falls from the first to the last.
 _FIRST_NOISE, _LAST_NOISE, _NOISE_HALF_LIFE = 1.0, 0.25, 2000.0

@@ -17,6 +17,8 @@ from tickstate.ticks import SECOND_NS
 MOST_TICKERS, MOST_PRICES = 5000, 10**8
 _SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|zip)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 _PRICE_COLUMNS = ("close",), ("bid_close", "ask_close"), ("bid", "ask"), ("price",), ("value",)
+_CLOCKS = "time", "close_time"
+_COLUMNS = {key: COLUMNS[key] for keys in (_CLOCKS, *_PRICE_COLUMNS) for key in keys}
 
 log = logging.getLogger(__name__)
 
@@ -77,8 +79,8 @@ def _read_folder(folder: Path) -> dict[str, tuple[Ints, Vector]]:
     series, count = {}, 0
     for path in paths:
         _check_size(folder, len(paths), count)
-        table, ticker = Table(path, COLUMNS, layout=name_columns), _SUFFIX.sub("", path.name)
-        clock = next((key for key in ("time", "close_time") if key in table.found), None)
+        table, ticker = Table(path, _COLUMNS, layout=name_columns), _SUFFIX.sub("", path.name)
+        clock = next((key for key in _CLOCKS if key in table.found), None)
         keys = next((keys for keys in _PRICE_COLUMNS if set(keys) <= set(table.found)), None)
         if not (clock and keys):
             log.warning("left out: %s", table.lacks("a time column, and close or price"))
