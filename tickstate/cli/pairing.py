@@ -114,4 +114,4 @@ def _write_csv(path: Path, found: findings.Findings) -> None:
         return f"'{cell}" if isinstance(cell, str) and cell[:1] in "=+-@\t\r" else cell
 
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(map(as_text, row) for row in [found.headings, *found.rows])
+        csv.writer(file).writerows([found.headings, *(map(as_text, row) for row in found.rows)])

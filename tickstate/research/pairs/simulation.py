@@ -46,7 +46,7 @@ def simulate_pair(
         moves = lfilter([np.sqrt(1.0 - momentum**2)], [1.0, -momentum], shocks[at:])
         spread[at:] = spread[at - 1] + moves.cumsum()
     a, b = 100.0 * np.exp(hedge_ratio * x + spread), 100.0 * np.exp(x)
-    return SimulatedPair(a, b, DAY_S * np.arange(bars), at)
+    return SimulatedPair(a, b, np.arange(0.0, bars * DAY_S, DAY_S, np.float64), at)
 
 
 class Trial(NamedTuple):
