@@ -10,7 +10,7 @@ from tickstate.compiled import Ints, Matrix, Table, Vector
 from tickstate.errors import InputError
 from tickstate.estimators.allocator import Allocator
 from tickstate.research.pairs.backtest import DEFAULTS, Backtest, Trades, train_allocator
-from tickstate.research.pairs.intervals import Estimate, shared_ticker_mean
+from tickstate.research.pairs.intervals import Estimate, independent_mean, shared_ticker_mean
 from tickstate.research.pairs.jobs import Map
 from tickstate.research.pairs.prices import Prices
 from tickstate.strategies.pairs.settings import PairsSettings
@@ -20,12 +20,13 @@ RULES = BASELINE, ONLINE, NEVER_HALTED, LATE, ALLOCATED, CONTROL = (
     "baseline: fitted once",
     "online",
     "online, never halted",
-    "online, filled a bar late",
+    "online, a bar late",
     "allocator",
     "constant, same exposure",
 )
 # The allocator is trained on the trades of at most this many pairs, the most significant.
 _MOST_TRAINING_PAIRS = 2000
+_PERIODS = 30
 
 
 class _Outcome(NamedTuple):
@@ -66,6 +67,12 @@ class Experiment(NamedTuple):
     def mean(self, rule: str, with_fees: bool, less: str | None = None) -> Estimate:
         other = self.returns(less, with_fees) if less else 0.0
         return shared_ticker_mean(self.returns(rule, with_fees) - other, self.pairs)
+
+    def over_time(self, rule: str, less: str) -> Estimate:
+        """The lead after fees, with an interval from its gains in equal parts of the test."""
+        lead = self.net_curves[RULES.index(rule)] - self.net_curves[RULES.index(less)]
+        parts = np.array_split(np.diff(lead, prepend=0.0), min(_PERIODS, len(lead)))
+        return independent_mean(len(parts) * np.array([part.sum() for part in parts]))
 
     @property
     def allocator_wins(self) -> bool:

@@ -73,7 +73,7 @@ def result_table(experiment: Experiment) -> Findings:
     rows.append(row("online less baseline", ONLINE, BASELINE, ""))
     rows.append(row("allocator less baseline", ALLOCATED, BASELINE, ""))
     rows.append(row("allocator less constant", ALLOCATED, CONTROL, ""))
-    return Findings(["% per pair (95% interval)", "before fees", "after fees", "trades"], rows)
+    return Findings(["% per pair", "before fees", "after fees", "trades"], rows)
 
 
 def experiment_notes(test: Prices, experiment: Experiment, fee_bps: float) -> list[str]:
@@ -87,7 +87,8 @@ def experiment_notes(test: Prices, experiment: Experiment, fee_bps: float) -> li
         f"capital unless the allocator chose. {experiment.is_halted.sum():,} halted as broken, "
         f"and stayed so. Orders fill at the bar's price, for {fee_bps:g} bps of the value traded; "
         "borrowing is free.",
-        "Intervals resample tickers. They do not cover the luck of the period, which all pairs "
-        "share.",
+        "The 95% intervals resample tickers, and leave out the luck of the period, which all pairs "
+        "share. Judged by how it varies over time, the allocator less the constant is "
+        f"{experiment.over_time(ALLOCATED, CONTROL).in_points()} after fees.",
         f"The allocator held {experiment.exposure:.0%} on average. It {verdict}.",
     ]

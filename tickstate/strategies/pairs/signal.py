@@ -99,8 +99,10 @@ class PairSignal(State):
                 self.watch.update(before, long_run.deviation(x, y) - before, is_warm)
             is_far = abs(long_run.deviation(x, y)) > self._break_zscore * long_run.sd
             self.far_bars = self.far_bars + 1 if is_far and is_warm and self._can_break else 0
-            if self.far_bars >= FAR_BARS or (self._can_break and self.watch.score >= 1.0):
-                self.breakage, self.broken_side = JUMPED if self.far_bars else WANDERED, self.side
+            if self.far_bars >= FAR_BARS:
+                self.breakage, self.broken_side = JUMPED, self.side
+            elif self._can_break and self.watch.score >= 1.0:
+                self.breakage, self.broken_side = WANDERED, self.side
 
         if line.count >= WINDOW:
             self.hedge_ratio, self.sd = line.hedge_ratio, line.sd
@@ -123,8 +125,8 @@ class PairSignal(State):
         gap_s, self._t = max(t - self._t, 0.0), t
         if self.bars == 0 or self.is_resuming:
             return False
-        most_s = _OUTAGE_GAPS * (self._usual_gap_s or gap_s)
         usual_s = self._usual_gap_s or gap_s
+        most_s = _OUTAGE_GAPS * usual_s
         self._usual_gap_s = usual_s + 0.1 * (min(gap_s, most_s) - usual_s)
         return gap_s <= most_s
 
@@ -153,6 +155,7 @@ class PairSignal(State):
         self.is_resuming, self.watch.score = True, 0.0
         if not self._is_online:
             self.line.count = self.long_run.count = 0
+            self._zscore = self.hedge_ratio = self.spread = self.deviation = self.sd = math.nan
             self.watch.restore(Watch().save())
 
     @result
