@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from scipy.signal import lfilter
 
 from tickstate.compiled import Vector
 from tickstate.estimators.allocator import Allocator
@@ -37,6 +36,8 @@ def simulate_pair(
     Its moves are as large as before, so their size gives nothing away. Without `momentum` it is
     a random walk. By default it breaks in the middle half.
     """
+    from scipy.signal import lfilter  # Slow to import, and the command has no use for it.
+
     rng = np.random.default_rng(seed)
     kept, hedge_ratio = 0.5 ** (1.0 / rng.uniform(2.0, 10.0)), rng.uniform(0.5, 1.5)
     at = int(rng.integers(bars // 4, 3 * bars // 4)) if breaks_at is None else breaks_at
@@ -46,7 +47,7 @@ def simulate_pair(
         moves = lfilter([np.sqrt(1.0 - momentum**2)], [1.0, -momentum], shocks[at:])
         spread[at:] = spread[at - 1] + moves.cumsum()
     a, b = 100.0 * np.exp(hedge_ratio * x + spread), 100.0 * np.exp(x)
-    return SimulatedPair(a, b, np.arange(0.0, bars * DAY_S, DAY_S, np.float64), at)
+    return SimulatedPair(a, b, np.arange(0.0, bars * DAY_S, DAY_S), at)
 
 
 class Trial(NamedTuple):

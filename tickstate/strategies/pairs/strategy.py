@@ -100,7 +100,8 @@ class Pairs(Strategy):
 
     def values(self, now_ns: int) -> PairsValues:
         signal, entry = self.signal, self.settings.entry_zscore
-        side, zscore, pull = signal.side, signal.zscore, signal.watch.pull
+        side, zscore = signal.side, signal.zscore
+        pull = 0.0 if signal.breakage else signal.watch.pull
         share = self.sizer.share if side else 0.0
         is_entry = side * zscore <= -entry and not signal.far_bars
         return PairsValues(
