@@ -14,19 +14,38 @@ from rich.text import Text
 
 from tickstate.cli.table import describe
 from tickstate.connectors.files import Recording, open_recording
+from tickstate.connectors.files.runs import RecordedRun
 from tickstate.engine import Engine
-from tickstate.errors import InputError
+from tickstate.errors import InputError, SettingsError
 from tickstate.research.replay import Replay, Summary, clock_text
 from tickstate.research.report.replay_report import ReplayReport
+from tickstate.run_format import SUFFIX
 from tickstate.settings import load_settings
 from tickstate.signals import STATUSES, Signal
+from tickstate.store import Store, save_state
+from tickstate.strategies.stablecoin import Stablecoin
 
 _MOST_PENDING = 1024
 
 
 def open_recordings(arguments: Sequence[str]) -> list[Recording]:
     """Each argument is `ID=FILE`, or a bare `FILE` that names its own instruments."""
-    return [open_recording(*_parse(argument)) for argument in arguments]
+    return [recording for _, recording in _open_named(arguments)]
+
+
+def _open_named(arguments: Sequence[str]) -> list[tuple[str, Recording]]:
+    """The files of a recorded run make one recording."""
+    named: list[tuple[str, Recording]] = []
+    runs: dict[tuple[Path, str | None], list[Path]] = {}
+    for path, instrument in map(_parse, arguments):
+        if path.suffix == SUFFIX and path.is_file():
+            runs.setdefault((path.parent, instrument), []).append(path)
+        else:
+            named.append((path.name, open_recording(path, instrument)))
+    for (_, instrument), (first, *more) in runs.items():
+        name = first.name + (f" and {len(more)} more" if more else "")
+        named.append((name, RecordedRun(first, instrument, more)))
+    return named
 
 
 def _parse(argument: str) -> tuple[Path, str | None]:
@@ -37,20 +56,35 @@ def _parse(argument: str) -> tuple[Path, str | None]:
 
 
 def run_replay(
-    config: Path, files: Sequence[str], out: Path | None, every_s: float | None, report: Path | None
+    config: Path,
+    files: Sequence[str],
+    out: Path | None,
+    every_s: float | None,
+    report: Path | None,
+    state_dir: Path | None = None,
 ) -> None:
     if every_s is not None and not (out and every_s < 1e9):
         raise InputError("--every takes a number of seconds, and needs --out to write to")
     paths = [_parse(argument)[0] for argument in files]
+    paths += [part for path in paths if path.is_dir() for part in path.glob(f"*{SUFFIX}")]
     _refuse_overwriting([config, *paths], [path for path in (out, report) if path])
-    settings, recordings = load_settings(config), open_recordings(files)
-    replay, errors = Replay(settings, recordings), Console(stderr=True)
-    reporter = report and ReplayReport(Replay(settings, recordings), [p.name for p in paths])
+    settings, named = load_settings(config), _open_named(files)
+    names, recordings = [name for name, _ in named], [recording for _, recording in named]
+    replay, errors = Replay(settings, recordings, as_run=True), Console(stderr=True)
+    reporter = report and ReplayReport(Replay(settings, recordings), names)
+    if state_dir:
+        with Store(state_dir):  # refuses now, and not after the replay, if a daemon has it
+            pass
     bars = Progress(console=errors, transient=True, disable=not errors.is_terminal)
 
     def bar(label: str, of: Replay) -> Callable[[], None]:
         task = bars.add_task(label, total=1.0)
-        return lambda: bars.update(task, completed=of.progress)
+
+        def on_batch() -> None:
+            bars.update(task, completed=of.progress)
+            _refuse_mistakes(of)
+
+        return on_batch
 
     with bars, _replacing(report) as page_file:
         with _replacing(out) as file:
@@ -60,9 +94,23 @@ def run_replay(
             page_file.write(page.html().encode(errors="replace"))
     first_ns, last_ns = min(s[0] for s in replay.spans_ns), replay.engine.now_ns
     print(f"Replayed {clock_text(first_ns)} to {clock_text(last_ns)} UTC")
+    if replay.is_as_run:
+        print("as it ran, through its reloads and restarts")
+    elif any(isinstance(recording, RecordedRun) for recording in recordings):
+        print(f"with {config} throughout, so the signals may differ from those of the run")
     Console().print(_summary_table(summaries))
     for warning in replay.warnings():
         errors.print(Text(f"warning: {warning}", "yellow"), soft_wrap=True)
+    if state_dir:
+        saved = save_state(replay.engine, state_dir)
+        print(f"Saved {len(saved)} of {len(replay.engine.channels)} signals in {state_dir}")
+
+
+def _refuse_mistakes(replay: Replay) -> None:
+    """Some show only once a pool has described itself. A recorded run went on, halted."""
+    for name, channel in () if replay.is_as_run else replay.engine.channels.items():
+        if isinstance(channel.strategy, Stablecoin) and (why := channel.strategy.markets.mistake()):
+            raise SettingsError(f"strategies.{name}: {why}")
 
 
 def _refuse_overwriting(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
 
 import msgspec
 
@@ -12,6 +13,7 @@ from tickstate.daemon.clock import SteadyClock
 from tickstate.daemon.connect import Connectors
 from tickstate.daemon.input_ages import InputAges
 from tickstate.daemon.keeper import Keeper
+from tickstate.daemon.recorder import Recorder
 from tickstate.daemon.steward import Steward
 from tickstate.engine import Engine
 from tickstate.engine.describe import catalogue
@@ -37,10 +39,13 @@ log = logging.getLogger(__name__)
 class Daemon:
     """`async with Daemon(settings).running() as daemon:` streams and serves inside the block."""
 
-    def __init__(self, settings: Settings, tap: Tap | None = None) -> None:
+    def __init__(
+        self, settings: Settings, tap: Tap | None = None, record: Path | None = None
+    ) -> None:
         self._clock = SteadyClock()
         self.clock = self._clock.now_ns
-        self.engine = Engine(settings)
+        self._recorder = Recorder(settings, record) if record else None
+        self.engine = self._recorder.engine if self._recorder else Engine(settings)
         self.hub = Hub(self)
         self.engine.on_change(self.hub.announce)
         self.url = ""
@@ -66,6 +71,7 @@ class Daemon:
             keeper = self._keeper
             jobs = [self._keep_time(), self._connectors.run(), self._steward.run()]
             jobs += [keeper.keep_saving(), keeper.keep_copying()]
+            jobs += [self._recorder.run()] if self._recorder else []
             if mqtt := self.settings.mqtt:
                 from tickstate.outputs.mqtt import publish_mqtt
 
@@ -122,6 +128,7 @@ class Daemon:
         yield from self._connectors.measures()
         yield from self._keeper.measures()
         yield self._input_ages.measure(self.engine.channels, self.engine.now_ns)
+        yield from self._recorder.measures() if self._recorder else ()
         pauses = [((), self._pauses)]
         yield Measure("tickstate_pauses", "Times suspended or starved", "counter", (), pauses)
         reloads = [((outcome,), count) for outcome, count in self._reloads.items()]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tickstate.daemon.journal import Journal
 from tickstate.daemon.writer import Writer
 from tickstate.engine import Engine
-from tickstate.engine.engine import input_key
+from tickstate.engine.inputs import input_key
 from tickstate.engine.memory import Checkpoint
 from tickstate.signals import AnyInput, Measure, Value
 from tickstate.store import Store, StoreError

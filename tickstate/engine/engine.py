@@ -1,22 +1,23 @@
 """The engine as a program embeds it."""
 
-import logging
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
-
+from tickstate.engine.audience import Audience, Listener
 from tickstate.engine.channel import Channel
+from tickstate.engine.inputs import check_numbers, input_key, remember_key
 from tickstate.engine.memory import Checkpoint
 from tickstate.engine.router import Router
+from tickstate.engine.sink import EngineSink
+from tickstate.engine.tape import Tape
 from tickstate.engine.wiring import Wiring
 from tickstate.errors import InputError
 from tickstate.settings import Settings, load_settings, parse_settings
 from tickstate.signals import AnyInput, Signal, Value
 from tickstate.strategies.base import INPUT, NO_LEG
-from tickstate.strategies.feed import DROPPED, LARGEST
+from tickstate.strategies.feed import DROPPED
 from tickstate.ticks import (
     BUY,
     NOTICE,
@@ -34,11 +35,7 @@ from tickstate.ticks import (
     TickBatch,
 )
 
-Listener = Callable[[Signal], None]
-MOST_INPUT_KEYS = 100_000
 _SIDES = {"buy": BUY, "sell": SELL, None: UNKNOWN_SIDE}
-
-log = logging.getLogger(__name__)
 
 
 class Engine:
@@ -64,18 +61,16 @@ class Engine:
             settings = load_settings(settings)
         settings = settings if isinstance(settings, Settings) else parse_settings(settings)
         self.epoch = epoch
-        self.listener_failures = 0
         # The inputs that have been applied, oldest first.
         self.input_keys: OrderedDict[str, None] = OrderedDict()
         self.failed: set[str] = set()
         self._repeats = repeats
-        self._listeners: list[Listener] = []
-        self._watchers: list[Callable[[str], None]] = []
+        self._audience = Audience()
         self._slots: dict[str, int] = {}
         # The latest notice of each kind about each instrument, for strategies that come later.
         self._notices: dict[str, dict[type, tuple[int, Notice]]] = {}
         self._farewells: dict[str, Signal] = {}
-        self._sink: _RouterSink | None = None
+        self._sink: EngineSink | None = None
         self._switch(Wiring(settings, self._slots, self._publish, repeats))
 
     def _switch(self, wiring: Wiring) -> None:
@@ -91,9 +86,16 @@ class Engine:
                 if n not in self.channels or not self.channels[n].node.has_failed
             ]
         )
-        self._router.has_listeners = bool(self._listeners or self._watchers)
+        self._router.has_listeners = bool(self._audience)
         if self._sink:
-            self._sink.point_at(self._router)
+            self._sink.point_at(self._entrance())
+
+    def _entrance(self) -> Router | Tape:
+        return self._router
+
+    @property
+    def listener_failures(self) -> int:
+        return self._audience.failures
 
     @property
     def now_ns(self) -> int:
@@ -106,13 +108,13 @@ class Engine:
 
     def on_signal(self, listener: Listener) -> Listener:
         """Call `listener` with every signal that goes out. Works as a decorator."""
-        self._listeners.append(listener)
+        self._audience.listeners.append(listener)
         self._router.has_listeners = True
         return listener
 
     def on_change(self, watcher: Callable[[str], None]) -> None:
         """Like `on_signal`, with only the name, for an output that reads when it is ready."""
-        self._watchers.append(watcher)
+        self._audience.watchers.append(watcher)
         self._router.has_listeners = True
 
     def signal(self, name: str) -> Signal:
@@ -175,9 +177,7 @@ class Engine:
         channel = self.channels[name]
         if (key := input_key(name, message)) in self.input_keys:
             return False
-        numbers = (v for v in msgspec.structs.astuple(message) if isinstance(v, int | float))
-        if not all(abs(number) <= LARGEST for number in numbers):
-            raise InputError(f"the numbers of an input must be finite, and within ±{LARGEST:g}")
+        check_numbers(message)
         self._router.advance(now_ns)
         is_series = isinstance(message, Value) and name.startswith("series:")
         try:
@@ -189,10 +189,7 @@ class Engine:
             channel.fail(error)
             self._tell(channel, DROPPED)
             raise InputError(f"the strategy raised {error!r}, and is halted") from None
-        if key:
-            self.input_keys[key] = None
-            if len(self.input_keys) > MOST_INPUT_KEYS:
-                self.input_keys.popitem(last=False)
+        remember_key(self.input_keys, key)
         if isinstance(message, Value) and is_series:
             self._router.value(self.slot(name), now_ns, message.value)
             self._router.flush()
@@ -267,6 +264,12 @@ class Engine:
         self._router.review_all(now_ns)
         self._router.advance(now_ns)
 
+    def start_over(self, settings: Settings, epoch: int) -> None:
+        """Be as a new engine, with the same listeners and slots."""
+        self.epoch, self._notices, self._farewells = epoch, {}, {}
+        self.input_keys.clear()
+        self._switch(Wiring(settings, self._slots, self._publish, self._repeats))
+
     def advance(self, now_ns: int) -> None:
         """Let time pass: signals go stale, and are repeated, each at its own time."""
         self._router.advance(now_ns)
@@ -287,7 +290,8 @@ class Engine:
     def sink(self) -> Sink:
         """The way in for connectors: one compiled call a tick."""
         if self._sink is None:
-            self._sink = _RouterSink(self, self._router)
+            self._sink = EngineSink(self.slot, self.notice)
+            self._sink.point_at(self._entrance())
         return self._sink
 
     def _tell(self, channel: Channel, event: int) -> None:
@@ -297,32 +301,7 @@ class Engine:
     def _publish(self, index: int) -> None:
         channel = self._by_index[index]
         channel.seq += 1
-        for watcher in self._watchers:
+        for watcher in self._audience.watchers:
             watcher(channel.name)
-        if not self._listeners:
-            return
-        signal = channel.signal(self.epoch, self._router.now_ns)
-        for listener in self._listeners:
-            try:
-                listener(signal)
-            except Exception:
-                self.listener_failures += 1
-                if self.listener_failures.bit_count() == 1:
-                    log.exception("a signal listener raised (%d so far)", self.listener_failures)
-
-
-def input_key(name: str, message: AnyInput) -> str | None:
-    """What makes two inputs the same one. Venues number their fills each by itself."""
-    if message.id is None:
-        return None
-    tag, instrument = type(message).__struct_config__.tag, getattr(message, "instrument", None)
-    return f"{name} {tag} {instrument or ''} {message.id}"
-
-
-class _RouterSink:
-    def __init__(self, engine: Engine, router: Router) -> None:
-        self.slot, self.notice = engine.slot, engine.notice
-        self.point_at(router)
-
-    def point_at(self, router: Router) -> None:
-        self.quote, self.trade, self.flush = router.quote, router.trade, router.flush
+        if self._audience.listeners:
+            self._audience.tell_listeners(channel.signal(self.epoch, self._router.now_ns))

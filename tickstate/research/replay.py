@@ -1,40 +1,25 @@
 """Runs the engine over recordings."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import msgspec
 import numpy as np
 
 from tickstate.connectors.files import Recording
+from tickstate.connectors.files.runs import RecordedRun
 from tickstate.engine import Engine
 from tickstate.errors import InputError
 from tickstate.research.merge import merge_by_time
 from tickstate.research.paper import Paper, find_paper
+from tickstate.research.rerun import Rerun, settings_of_run
+from tickstate.research.summary import Summary, summarise
 from tickstate.settings import Settings
-from tickstate.signals import STATUSES, Signal, Status
 from tickstate.ticks import KIND, SECOND_NS, SLOT, TIME_NS, VALUE, TickBatch
+
+__all__ = ["Replay", "Summary", "clock_text"]
 
 # Past this many files, each is kept open only while it plays.
 _MOST_OPEN = 8
-
-
-class Summary(msgspec.Struct):
-    """How one signal fared."""
-
-    last: Signal
-    changes: int
-    seconds_in: dict[Status, float]
-    # Of an instrument's ticks; the rejected by cause.
-    accepted: int | None = None
-    rejected: dict[str, int] = {}
-
-    def share(self, status: Status) -> float:
-        total_s = sum(self.seconds_in.values())
-        return self.seconds_in[status] / total_s if total_s else float(status == self.last.status)
-
-    def rejected_text(self) -> str:
-        counts = self.rejected.items()
-        return ", ".join(f"{n:,} {cause.replace('_', ' ')}" for cause, n in counts if n)
 
 
 def clock_text(time_ns: int) -> str:
@@ -42,15 +27,29 @@ def clock_text(time_ns: int) -> str:
 
 
 class Replay:
-    """`engine` is there before `run`, for listeners, and after it, for what was learned."""
+    """`engine` is there before `run`, for listeners, and after it, for what was learned.
 
-    def __init__(self, settings: Settings, recordings: Sequence[Recording]) -> None:
+    With `as_run`, a recorded run that had these settings is played through its reloads and
+    restarts, and with its repeats; `is_as_run` tells whether it is. That allows no paper trading.
+    """
+
+    def __init__(
+        self, settings: Settings, recordings: Sequence[Recording], as_run: bool = False
+    ) -> None:
         recorded = [name for recording in recordings for name in recording.instruments]
         for name, entry in settings.strategies.items():
             if missing := [leg for leg in entry.required_legs() if leg not in recorded]:
                 raise InputError(f"no file has {missing[0]}, which strategy {name} needs")
         watching = msgspec.structs.replace(settings, watch=[*settings.watch, *recorded])
-        self.engine = Engine(watching, repeats=False)
+        runs = [r for r in recordings if isinstance(r, RecordedRun) and r.is_whole]
+        # The events of several runs would contradict each other.
+        self._run = runs[0] if len(runs) == 1 else None
+        is_alone = as_run and len(recordings) == 1
+        run_settings = settings_of_run(self._run, settings) if self._run and is_alone else {}
+        self.is_as_run = bool(run_settings)
+        self.engine = Engine(watching, repeats=self.is_as_run)
+        self._rerun = Rerun(self.engine, run_settings, self._put_by)
+        self._earlier: dict[str, Summary] = {}
         self._recordings = recordings
         self._papers: list[Paper] = []
         # The first and last time of each recording, as far as it has been read.
@@ -63,6 +62,7 @@ class Replay:
         cls = find_paper(self.engine.channels[name].strategy.kind)
         if cls is None:
             return None
+        self._rerun.is_on_paper = True
         self._papers.append(cls(self.engine, name))
         return self._papers[-1]
 
@@ -97,7 +97,7 @@ class Replay:
         engine.advance(engine.now_ns)
         if step_ns and max(sample_ns, 1) == engine.now_ns:
             on_sample(engine)
-        return [self._summarise(name) for name in engine.channels]
+        return self._summaries()
 
     def warnings(self) -> list[str]:
         """After the run: instruments whose files share no time with those of another."""
@@ -119,7 +119,8 @@ class Replay:
 
     def _read(self, index: int) -> Iterator[TickBatch]:
         recording, span_ns, is_first = self._recordings[index], self.spans_ns[index], True
-        for batch in recording.batches(self.engine.slot):
+        read = self._run.with_events if self._run and recording is self._run else recording.batches
+        for batch in read(self.engine.slot):
             if len(batch.keys):
                 span_ns[0] = int(batch.keys[0, TIME_NS]) if is_first else span_ns[0]
                 span_ns[1], is_first = int(batch.keys[-1, TIME_NS]), False
@@ -140,6 +141,16 @@ class Replay:
             yield TickBatch(batch.keys[skipped:], batch.numbers[skipped:], batch.notices)
 
     def _play(self, batch: TickBatch, start: int, stop: int) -> None:
+        if self._run:
+            rows = start + np.flatnonzero(batch.keys[start:stop, SLOT] < 0)
+            for row in rows.tolist():
+                self._play_ticks(batch, start, row)
+                event = batch.notices[int(batch.numbers[row, 0])]
+                self._rerun.apply(int(batch.keys[row, TIME_NS]), event)
+                start = row + 1
+        self._play_ticks(batch, start, stop)
+
+    def _play_ticks(self, batch: TickBatch, start: int, stop: int) -> None:
         if start < stop and not self.engine.now_ns:
             # To the engine time 0 is not yet started, so such ticks come a nanosecond late.
             self.engine.advance(max(int(batch.keys[start, TIME_NS]), 1))
@@ -152,15 +163,14 @@ class Replay:
             for paper in self._papers:
                 paper.on_tick(names[slot], kind, self.engine.now_ns)
 
-    def _summarise(self, name: str) -> Summary:
-        node = self.engine.channels[name].node
-        spent_ns = node.ns_in_status.tolist()
-        spent_ns[node.status] += self.engine.now_ns - node.status_since_ns
-        seconds = {status: ns / SECOND_NS for status, ns in zip(STATUSES, spent_ns, strict=True)}
-        summary = Summary(self.engine.signal(name), node.changes, seconds)
-        if market := self.engine.markets.get(name):
-            summary.rejected = market.feed.rejected()
-            values = int(self._values[self.engine.slot(name)])
-            accepted_values = values and values - sum(summary.rejected.values())
-            summary.accepted = market.feed.quotes + market.feed.trades + accepted_values
-        return summary
+    def _put_by(self, names: Collection[str]) -> None:
+        for name in names:
+            self._earlier[name] = summarise(self.engine, name, self._earlier.get(name))
+
+    def _summaries(self) -> list[Summary]:
+        self._put_by(self.engine.channels)
+        summaries, self._earlier = self._earlier, {}
+        for name, summary in summaries.items():
+            if summary.accepted is not None and (values := self._values[self.engine.slot(name)]):
+                summary.accepted += int(values) - sum(summary.rejected.values())
+        return list(summaries.values())

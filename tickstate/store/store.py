@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from tickstate.engine.engine import MOST_INPUT_KEYS
+from tickstate.engine.inputs import MOST_INPUT_KEYS
 from tickstate.engine.memory import Checkpoint
 from tickstate.store import database
 from tickstate.store.database import explained

@@ -6,13 +6,20 @@ import typer
 
 def command(
     config: Annotated[Path, typer.Argument(help="A TOML settings file.")],
-    files: Annotated[list[str], typer.Argument(metavar="[ID=]FILE...", help="Recordings.")],
+    files: Annotated[
+        list[str],
+        typer.Argument(metavar="[ID=]FILE...", help="Recordings, or the folder of `run --record`."),
+    ],
     out: Annotated[Path | None, typer.Option(help="Write signals as JSON lines.")] = None,
     every: Annotated[
         float | None, typer.Option(min=1e-3, help="Write every signal each this many seconds.")
     ] = None,
     report: Annotated[
         Path | None, typer.Option(help="Write an HTML page of charts and paper results.")
+    ] = None,
+    save_state: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Store what was learned, for a live run to start from."),
     ] = None,
 ) -> None:
     """Run the engine over recordings, merged by time.
@@ -23,4 +30,4 @@ def command(
     from tickstate.cli.replaying import run_replay
 
     start_logging()
-    run_replay(config, files, out, every, report)
+    run_replay(config, files, out, every, report, save_state)

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from tickstate.cli.logs import LogJson, start_logging
+from tickstate.cli.recording import Record
 
 _DEFAULT_SETTINGS = {
     "strategies": {
@@ -19,6 +20,7 @@ _DEFAULT_SETTINGS = {
 
 def command(
     config: Annotated[Path | None, typer.Argument(help="A TOML settings file.")] = None,
+    record: Record = None,
     log_json: LogJson = False,
 ) -> None:
     """Stream from the real venues and serve signals. It needs no keys.
@@ -38,4 +40,4 @@ def command(
 
     start_logging(log_json)
     settings = load_settings(config) if config else parse_settings(_DEFAULT_SETTINGS)
-    run_loop(serve(Daemon(settings), config=config))
+    run_loop(serve(Daemon(settings, record=record), config=config))

@@ -42,7 +42,7 @@ class Capture(Recording):
             )
 
     @classmethod
-    def recognises(cls, head: bytes) -> bool:
+    def recognises(cls, path: Path, head: bytes) -> bool:
         head = head.removeprefix(BOM).lstrip()
         return head.startswith(b"{") or any(f.match(head) for f in (STAMPED, LOGGED_URL, ARRAY))
 

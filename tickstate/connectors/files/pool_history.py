@@ -13,7 +13,6 @@ from tickstate.connectors.dex.bands import LAST_TICK, Scale, root_price_at
 from tickstate.connectors.dex.concentrated import SwapEvent
 from tickstate.connectors.files.recording import BatchSink, Recording, SlotOf
 from tickstate.connectors.files.table import LINE, TIME, Column, Table
-from tickstate.connectors.files.tables import TickTable
 from tickstate.errors import InputError
 from tickstate.ticks import (
     BUY,
@@ -141,17 +140,11 @@ class PoolTicks(PoolHistory):
     }
     required: ClassVar = ["time", "liquidity"]
 
-    def __new__(cls, path: Path, instrument: str | None) -> Any:
-        # The start of a Parquet file does not tell its columns, so every one comes here.
-        is_pool = {"close", "tick"} & Table(path, cls.columns).found.keys()
-        return super().__new__(cls) if is_pool else TickTable(path, instrument)
-
-    def __getnewargs__(self) -> tuple[Path, str]:
-        return self._table.path, self.instruments[0]
-
     @classmethod
-    def recognises(cls, head: bytes) -> bool:
-        return head.startswith(b"PAR1") or has_heading(head, "(close|pool).?tick")
+    def recognises(cls, path: Path, head: bytes) -> bool:
+        # The start of a Parquet file does not tell its columns.
+        may_be = head.startswith(b"PAR1") or has_heading(head, "(close|pool).?tick")
+        return may_be and bool({"close", "tick"} & Table(path, cls.columns).found.keys())
 
     def _prepare(self, rows: pl.DataFrame) -> pl.DataFrame:
         key = "close" if "close" in rows.columns else "tick"

@@ -1,6 +1,7 @@
 """The raw logs of a Uniswap v3 pool, replayed a block at a time."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import ClassVar
 
 import polars as pl
@@ -34,7 +35,7 @@ class PoolLogs(PoolHistory):
     _idle_step_ns = 12 * SECOND_NS
 
     @classmethod
-    def recognises(cls, head: bytes) -> bool:
+    def recognises(cls, path: Path, head: bytes) -> bool:
         return has_heading(head, "topics") and has_heading(head, "log.?index")
 
     def _prepare(self, rows: pl.DataFrame) -> pl.DataFrame:

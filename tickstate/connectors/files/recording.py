@@ -25,7 +25,7 @@ class Recording(ABC):
         """Without `instrument` the file must name its own."""
 
     @classmethod
-    def recognises(cls, head: bytes) -> bool:
+    def recognises(cls, path: Path, head: bytes) -> bool:
         """Whether a file that begins so, once unpacked, is of this format."""
         return False
 

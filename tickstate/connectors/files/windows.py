@@ -54,7 +54,7 @@ class PriceWindows(Recording):
                     self._prices[end_ms] = last = price
 
     @classmethod
-    def recognises(cls, head: bytes) -> bool:
+    def recognises(cls, path: Path, head: bytes) -> bool:
         return bool(re.match(rb'\s*\[\s*\{\s*"bin_idx"', head))
 
     def batches(self, slot_of: SlotOf) -> Iterator[TickBatch]:

@@ -1,0 +1,103 @@
+"""Judges signals by what the venues really sent and the bot was really told.
+
+It reads nothing of the daemon's but the signals. All times are seconds of the wall clock.
+"""
+
+import bisect
+import time
+from collections import Counter, defaultdict
+
+# Data may arrive 1.5 s late, and then be the last for 1.8 s. The rest is for the way here.
+MOST_AGE_S = 3.5
+MOST_LOST_LEARNING_S = 5.0
+LEDGERS = "by-http", "by-mqtt"
+HELD = "held"
+
+
+class Witness:
+    def __init__(self, legs):
+        self.legs = legs
+        self.wrongs, self.counts = [], Counter()
+        self.oldest_s = 0.0
+        self.latest = {"stream": {}, "broker": {}}
+        self.halted_s = float("inf")
+        # Of each ledger's fills: when each was first sent, and when it was acknowledged.
+        self.sent_s, self.acknowledged_s = defaultdict(list), defaultdict(list)
+        self._mids_s, self._accused_s = {}, defaultdict(float)
+        self._delivered = defaultdict(lambda: [(0.0, 0.0)])
+        self._learned, self._least_learned = [(0.0, 0)], (0, 0)
+
+    def quoted(self, instrument, mid):
+        self._mids_s[instrument, round(mid, 3)] = time.time()
+
+    def delivered(self, instrument, kind, made_s):
+        self._delivered[instrument, kind].append((time.time(), made_s))
+
+    def killed(self):
+        now_s = time.time()
+        index = bisect.bisect(self._learned, (now_s - MOST_LOST_LEARNING_S, 0)) - 1
+        self._least_learned, self._learned = (now_s, self._learned[index][1]), [(0.0, 0)]
+
+    def hear(self, route, signal):
+        name, at_s = signal["name"], signal["ts_ns"] / 1e9
+        self.latest[route][name] = signal
+        self.counts["signals"] += 1
+        if signal["status"] == "live":
+            self.counts["live signals"] += 1
+            self._check_data(signal, at_s)
+        if name in LEDGERS:
+            least = bisect.bisect(self.acknowledged_s[name], at_s)
+            if not least <= signal["values"]["fills"] <= len(self.sent_s[name]):
+                self.accuse("acknowledged", f"{least} fills were acknowledged", signal)
+        if name == HELD:
+            self._check_held(signal, at_s)
+
+    def not_back(self, names, since_s):
+        """The signals that are not live, on both routes, from data made after `since_s`."""
+        now_ns = time.time_ns()
+        return {
+            name: f"{route}: {signal and signal['reason']}"
+            for name in names
+            for route, latest in self.latest.items()
+            if not (signal := latest.get(name))
+            or signal["status"] != "live"
+            or signal["expires_ns"] < now_ns
+            or signal["ts_ns"] / 1e9 < self._least_learned[0]
+            or any(
+                self._delivered[leg, kind][-1][1] < since_s
+                for leg in self.legs[name]
+                for kind in ("quotes", "trades")
+            )
+        }
+
+    def accuse(self, rule, text, signal=None):
+        self.counts[f"wrong: {rule}"] += 1
+        subject = f"{signal['name']}: " if signal else ""
+        # One line for a burst of the same.
+        if time.time() - self._accused_s[rule, subject] > 2.0:
+            self.wrongs.append(f"{time.time():.2f} {rule}: {subject}{text}")
+        self._accused_s[rule, subject] = time.time()
+
+    def _check_data(self, signal, at_s):
+        made_s = []
+        for leg in self.legs[signal["name"]]:
+            quotes = self._delivered[leg, "quotes"]
+            made_s.append(quotes[bisect.bisect(quotes, (at_s + 0.01, 0)) - 1][1])
+        # Without a quote, a market is live on its trades.
+        if signal["kind"] == "market" and (mid := signal["values"]["mid"]):
+            made_s.append(self._mids_s.get((signal["name"], round(mid, 3)), 0.0))
+        elif signal["kind"] == "market":
+            made_s = [self._delivered[signal["name"], "trades"][-1][1]]
+        age_s = signal["expires_ns"] / 1e9 - min(made_s)
+        self.oldest_s = max(self.oldest_s, age_s)
+        if age_s > MOST_AGE_S:
+            self.accuse("dead data", f"its data is {age_s:.1f} s old when it expires", signal)
+
+    def _check_held(self, signal, at_s):
+        if at_s > self.halted_s and signal["status"] != "halted":
+            self.accuse("acknowledged", "the halt is lost", signal)
+        killed_s, least = self._least_learned
+        if at_s > killed_s:
+            self._learned.append((time.time(), signal["values"]["ticks"]))
+            if signal["values"]["ticks"] < least:
+                self.accuse("learning", f"it had {least} ticks 5 s before the kill", signal)
