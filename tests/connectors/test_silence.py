@@ -65,3 +65,9 @@ def test_a_socket_without_data_is_replaced_only_after_subscribing_again():
     assert sent == [(method, ["btcusdt@bookTicker"]) for method in ("UNSUBSCRIBE", "SUBSCRIBE")]
     with pytest.raises(VenueError, match="no data"):
         session.expire(3 * SECOND)
+
+
+def test_a_busy_stream_that_dies_in_its_first_half_second_alarms_within_3_s():
+    silence = Silence(least_s=2.0)
+    silence.look(10)
+    assert alarms_s(silence, 10, 3) == [3]

@@ -14,7 +14,7 @@ from tickstate.connectors.files import open_recording
 from tickstate.research.replay import Replay
 from tickstate.settings import parse_settings
 from tickstate.signals import Value
-from tickstate.ticks import BUY
+from tickstate.ticks import BUY, FeedStatus
 
 A, DAY = "binance:BTC/USDT", 86400
 
@@ -191,3 +191,25 @@ def test_a_wild_random_walk_loses_almost_no_tick():
     for price in 100 * np.exp(np.cumsum(0.01 * rng.standard_t(3, 3000))):
         stream.quote(price + 1)
     assert stream.feed.outliers <= 6
+
+
+@pytest.mark.parametrize("trouble", ["restart", "lost socket", "silence"])
+def test_a_busy_stream_is_stale_within_2_s_after_earlier_trouble(trouble):
+    def flow(seconds, after_s=0.0):
+        start_ns = (engine.now_ns or T0) + round(after_s * SECOND)
+        for step in range(1, 40 * seconds + 1):
+            engine.quote(name, start_ns + step * SECOND // 40, 99.0, 101.0, step, 1.0)
+
+    name = "any:A/B"
+    engine = Engine({"watch": [name]})
+    flow(12)
+    flow(1, after_s=1.3)  # a gap that is just allowed, and three times which is too long
+    if trouble == "restart":
+        checkpoint, engine = engine.checkpoint(name), Engine({"watch": [name]})
+        engine.advance(checkpoint.saved_ns)
+        engine.restore(checkpoint, checkpoint.saved_ns)
+    elif trouble == "lost socket":
+        engine.notice(engine.now_ns, FeedStatus(name, "down", "lost"))
+    flow(3, after_s=6.0)
+    engine.advance(engine.now_ns + 2 * SECOND)
+    assert engine.signal(name).status == "stale"

@@ -3,7 +3,7 @@
 LOOK_EVERY_S = 0.5
 
 _MARGIN = 4.0
-_PRIOR_S, _PRIOR_MESSAGES = 30.0, 3.0
+_PRIOR_S, _PRIOR_MESSAGES = 30.0, 1.0
 _HALF_LIFE_MESSAGES = 1000.0
 # Data this soon after an alarm is taken for the effect of the remedy.
 _CURED_WITHIN_S = 1.5

@@ -41,10 +41,10 @@ class Pace(State):
     thin_until_ns: Transient[int]
     _review_ns: Transient[int]
     _is_interrupted: Transient[bool] = True
-    _is_busy: Transient[bool]
     _window_ns: Transient[int]
 
     ticks: int
+    _is_busy: bool
     _window_tick: int
     _longest_s: float
     _longest_before_s: float
@@ -78,7 +78,10 @@ class Pace(State):
     def _review(self, now_ns: int) -> None:
         gap_s, allowed_s = (now_ns - self.last_ns) / SECOND_NS, self.allowed_ns / SECOND_NS
         if self._is_interrupted:
-            self._window_ns = self._window_ns or now_ns
+            if self._window_ns == 0:
+                self._window_tick, self._window_ns = self.ticks - 1, now_ns
+            else:
+                self._window_ns += now_ns - self.last_ns  # an outage does not make it less busy
             gap_s, self.resumed_ns, self._is_interrupted = 0.0, now_ns, False
         elif gap_s > allowed_s:
             # One outage must not teach that silence is normal; the second teaches a little.
@@ -86,6 +89,7 @@ class Pace(State):
             self._overruns = self._overruns + 1 if is_again else 1
             self._overrun_tick, self.resumed_ns = self.ticks, now_ns
             self._is_busy = self._is_busy and not is_again
+            self._window_ns += 0 if is_again else now_ns - self.last_ns
             if self._overruns < 3:
                 gap_s = allowed_s if is_again else 0.0
         self._longest_s = max(self._longest_s, gap_s)
