@@ -10,7 +10,7 @@ import aiohttp
 import aiomqtt
 
 _LOST = aiohttp.ClientError, aiomqtt.MqttError, OSError
-_RETRY_S, _FILL_EVERY_S, _PATIENCE_S = 0.1, 0.1, 1.0
+_RETRY_S, _FILL_EVERY_S, _PATIENCE_S = 0.1, 0.2, 1.0
 
 
 class Bot:

@@ -26,19 +26,20 @@ import uvloop
 from tests.chaos.bot import Bot
 from tests.chaos.venues import FOUR, VISITOR, WitnessedVenues
 from tests.chaos.witness import HELD, LEDGERS, Witness
-from tests.store.running import Process, ask, ledger
+from tests.store.running import Process, ask
 from tests.support import free_port, program
 from tickstate.simulator.faults import FAULTS
 
 BACK_WITHIN_S = 5.0
-_FAULTS_A_ROUND, _GIVE_UP_S = 2.5, 60.0
+_FAULTS_A_ROUND, _GIVE_UP_S = 3.0, 60.0
 SPOT, PERP, BYBIT_SPOT, BYBIT_PERP = FOUR
+_TALLY = f"{Path(__file__).with_name('tally.py')}:Tally"
 STRATEGIES = {
     "quotes": {"kind": "market_making", "instrument": BYBIT_SPOT, "leader": SPOT},
     "spread": {"kind": "cross_exchange", "legs": [BYBIT_PERP, PERP], "size": 0.001},
-    "by-http": ledger(SPOT),
-    "by-mqtt": ledger(BYBIT_PERP),
-    HELD: ledger(PERP),
+    "by-http": {"kind": _TALLY, "instrument": SPOT},
+    "by-mqtt": {"kind": _TALLY, "instrument": BYBIT_PERP},
+    HELD: {"kind": _TALLY, "instrument": PERP},
 }
 LEGS = {name: [name] for name in (*FOUR, VISITOR)} | {
     name: table.get("legs") or [table[key] for key in ("instrument", "leader") if key in table]

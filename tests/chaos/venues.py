@@ -13,15 +13,13 @@ _PRICE, _TICK, _STEP_S = 9e4, 0.1, 0.025
 
 
 class WitnessedVenues(Simulator):
-    """The price drifts up a tick a step, so that a mid tells when it was quoted."""
+    """The price drifts up five ticks a second, so that a mid tells when it was quoted."""
 
     def __init__(self, witness, seed):
-        products = [
-            Product(name, "BTC", _TICK, basis_sd_bps=0.02, basis_half_life_s=0.5, quotes_per_s=200)
-            for name in (*FOUR, VISITOR)
-        ]
+        products = [Product(name, "BTC", _TICK, quotes_per_s=200) for name in (*FOUR, VISITOR)]
+        products[3].basis_sd_bps, products[3].basis_half_life_s = 0.006, 0.5
         super().__init__(products)
-        asset = Asset("BTC", _PRICE, sigma_bps=0.03, uninformed_per_s=10.0)
+        asset = Asset("BTC", _PRICE, sigma_bps=0.003, uninformed_per_s=10.0)
         self._market, self._witness = SimulatedMarket([asset], products, seed, _STEP_S), witness
         self._trading = None
         for venue in self.venues.values():
@@ -29,7 +27,7 @@ class WitnessedVenues(Simulator):
 
     async def keep_playing(self):
         while True:
-            self._market.jump("BTC", 1.0 + _TICK / _PRICE)
+            self._market.jump("BTC", 1.0 + 5 * _STEP_S * _TICK / _PRICE)
             for tick in self._market.step():
                 product, is_quote = tick.product, isinstance(tick, Quote)
                 if is_quote:

@@ -56,7 +56,7 @@ class Witness:
         """The signals that are not live, on both routes, from data made after `since_s`."""
         now_ns = time.time_ns()
         return {
-            name: f"{route}: {signal and signal['reason']}"
+            name: f"{route}: {(signal['reason'] or 'live') if signal else 'unheard'}"
             for name in names
             for route, latest in self.latest.items()
             if not (signal := latest.get(name))
