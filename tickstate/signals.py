@@ -1,6 +1,6 @@
 """What goes out to bots, and what they send back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Annotated, Any, Literal, Protocol
 
 from msgspec import Meta, Struct
@@ -102,7 +102,7 @@ class Ack(Struct, frozen=True):
 
 
 class Measure(Struct, frozen=True):
-    """One metric: its samples are (label values, number)."""
+    """One metric, or a part of it: its samples are (label values, number)."""
 
     name: str
     help: str
@@ -114,7 +114,7 @@ class Measure(Struct, frozen=True):
 class Source(Protocol):
     """What the outputs see of the daemon."""
 
-    def names(self) -> list[str]: ...
+    def names(self) -> Collection[str]: ...
 
     def read(self, name: str) -> Signal:
         """The signal as of now. Raises KeyError for an unknown name."""

@@ -1,10 +1,11 @@
 """The engine's metrics. They follow from the values that strategies declare."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tickstate.engine.describe import layout
 from tickstate.engine.engine import Engine
@@ -12,9 +13,22 @@ from tickstate.engine.metric_names import value_metric
 from tickstate.signals import STATUSES, Measure, Signal
 from tickstate.ticks import SECOND_NS
 
+_SIGNALS_AT_A_TIME = 40
+_NUMBER = float, int
+
 
 def measures(engine: Engine) -> Iterator[Measure]:
-    signals = engine.signals()
+    """A few signals at a time, so that the caller can let ticks in; a metric comes in parts."""
+    names = list(engine.channels)
+    for start in range(0, len(names), _SIGNALS_AT_A_TIME):
+        some = names[start : start + _SIGNALS_AT_A_TIME]
+        yield from list(_measures_of(engine, [name for name in some if name in engine.channels]))
+    failures = [((), engine.listener_failures)]
+    yield Measure("tickstate_listener_failures", "Callbacks that raised", "counter", (), failures)
+
+
+def _measures_of(engine: Engine, names: list[str]) -> Iterator[Measure]:
+    signals, channels = list(map(engine.signal, names)), {n: engine.channels[n] for n in names}
     yield Measure(
         "tickstate_signal_status",
         "1 for the status that the signal has",
@@ -29,26 +43,25 @@ def measures(engine: Engine) -> Iterator[Measure]:
         ("strategy", "leg", "instrument"),
         [
             ((name, str(leg), market.feed.instrument.id), 1)
-            for name, channel in engine.channels.items()
+            for name, channel in channels.items()
             if name not in engine.markets
             for leg, market in enumerate(channel.legs)
         ],
     )
-    yield from _feed_measures(engine)
+    yield from _feed_measures(engine, names)
     yield Measure(
         "tickstate_signal_failures",
         "Times that a strategy raised, or one of its estimators went non-finite",
         "counter",
         ("signal",),
-        [((name,), channel.failures) for name, channel in engine.channels.items()],
+        [((name,), channel.failures) for name, channel in channels.items()],
     )
-    failures = [((), engine.listener_failures)]
-    yield Measure("tickstate_listener_failures", "Callbacks that raised", "counter", (), failures)
     yield from _value_measures(engine, signals)
 
 
-def _feed_measures(engine: Engine) -> Iterator[Measure]:
-    feeds, now_ns = {name: market.feed for name, market in engine.markets.items()}, engine.now_ns
+def _feed_measures(engine: Engine, names: list[str]) -> Iterator[Measure]:
+    feeds = {name: engine.markets[name].feed for name in names if name in engine.markets}
+    now_ns = engine.now_ns
     yield Measure(
         "tickstate_rejected_ticks",
         "Ticks that reached no estimator",
@@ -83,39 +96,55 @@ def _feed_measures(engine: Engine) -> Iterator[Measure]:
 
 
 def _value_measures(engine: Engine, signals: list[Signal]) -> Iterator[Measure]:
-    groups: dict[tuple[str, type[Struct]], list[tuple[Signal, bool]]] = {}
+    groups: dict[tuple[str, type[Struct]], list[tuple[tuple[str], dict[str, Any], bool]]] = {}
     for signal in signals:
         node = engine.channels[signal.name].node
         # A value that is not current leaves a gap instead of a flat line.
         is_current = engine.now_ns < node.valid_until_ns and not node.has_failed
-        groups.setdefault((signal.kind, node.strategy.Values), []).append((signal, is_current))
+        member = (signal.name,), signal.values, is_current
+        groups.setdefault((signal.kind, node.strategy.Values), []).append(member)
     # Signals of one kind may declare different values, and share a metric where they agree.
     found: dict[str, Measure] = {}
-    for (kind, values), members in groups.items():
-        for key, note in layout(values).values.items():
-            is_counter, has_keys = note.type == "counter", note.type == "numbers"
-            name, scale, label = value_metric(kind, key, is_counter)
-            name = name.removesuffix("_total")  # as for every counter, the output adds it
-            samples = [
-                ((signal.name, *keys), number * scale)
-                for signal, is_current in members
-                if is_current or is_counter
-                for keys, number in _numbers(signal.values[key], has_keys)
-            ]
-            if earlier := found.get(name):
+    for (kind, declared), members in groups.items():
+        current = [member for member in members if member[2]]
+        for key, scale, empty in _value_metrics(kind, declared):
+            shown = members if empty.type == "counter" else current
+            samples: list[tuple[tuple[str, ...], float]]
+            if len(empty.labels) == 1:
+                samples = [
+                    (labels, number * scale)
+                    for labels, values, _ in shown
+                    if isinstance(number := values[key], _NUMBER)
+                ]
+            else:
+                samples = [
+                    ((*labels, inner), number * scale)
+                    for labels, values, _ in shown
+                    for inner, number in _keyed_numbers(values[key])
+                ]
+            if earlier := found.get(empty.name):
                 samples += earlier.samples
-            labels = (label, "key") if has_keys else (label,)
             if samples:
-                found[name] = Measure(
-                    name, note.description, "counter" if is_counter else "gauge", labels, samples
-                )
+                found[empty.name] = structs.replace(empty, samples=samples)
     yield from found.values()
 
 
-def _numbers(value: Any, has_keys: bool) -> list[tuple[tuple[str, ...], float]]:
-    if not has_keys:
-        return [((), value)] if isinstance(value, int | float) else []
+@functools.cache
+def _value_metrics(kind: str, declared: type[Struct]) -> list[tuple[str, float, Measure]]:
+    """Each value's key, its scale, and its metric without samples."""
+    metrics = []
+    for key, note in layout(declared).values.items():
+        is_counter = note.type == "counter"
+        name, scale, label = value_metric(kind, key, is_counter)
+        name = name.removesuffix("_total")  # as for every counter, the output adds it
+        labels = (label, "key") if note.type == "numbers" else (label,)
+        empty = Measure(name, note.description, "counter" if is_counter else "gauge", labels, ())
+        metrics.append((key, scale, empty))
+    return metrics
+
+
+def _keyed_numbers(value: Any) -> list[tuple[str, float]]:
     if not isinstance(value, dict):
         value = dict(enumerate(value)) if isinstance(value, list | tuple) else {}
-    numbers = ((key, number) for key, number in value.items() if isinstance(number, int | float))
-    return [((str(key),), number) for key, number in numbers if math.isfinite(number)]
+    numbers = ((key, number) for key, number in value.items() if isinstance(number, _NUMBER))
+    return [(str(key), number) for key, number in numbers if math.isfinite(number)]

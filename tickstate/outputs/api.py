@@ -3,19 +3,23 @@
 import asyncio
 import contextlib
 import difflib
+import functools
+import itertools
+from collections.abc import Callable
 
 import msgspec
-from aiohttp import WSMsgType, web
+from aiohttp import web
 
 from tickstate.errors import InputError, TickstateError
 from tickstate.outputs import metrics
 from tickstate.outputs.hub import Hub
 from tickstate.outputs.inputs import MOST_INPUTS_PER_S, decode_input
-from tickstate.signals import Measure
+from tickstate.outputs.turns import in_slices
+from tickstate.signals import Measure, Signal
 
 MOST_SUBSCRIBERS = 256
 STREAM_PROTOCOL = "tickstate"
-_VIEWER_BURST, _VIEWER_REST_S = 25, 0.005
+_VIEWER_REST_S = 0.0002
 _encode = msgspec.json.Encoder().encode
 
 
@@ -36,7 +40,9 @@ class Api:
         ]
 
     async def _all_signals(self, request: web.Request) -> web.Response:
-        return json_response([self._source.read(name) for name in self._source.names()])
+        encoded: list[msgspec.Raw] = []
+        await self._read_all(lambda signal: encoded.append(msgspec.Raw(_encode(signal))))
+        return json_response(encoded)
 
     async def _one_signal(self, request: web.Request) -> web.Response:
         return json_response(self._source.read(self._known(request.match_info["name"])))
@@ -67,7 +73,7 @@ class Api:
             heartbeat=20.0, compress=False, max_msg_size=1024, protocols=[STREAM_PROTOCOL]
         )
         await socket.prepare(request)
-        sending = asyncio.create_task(self._send_signals(socket, names, "viewer" in request.query))
+        sending = asyncio.create_task(self._send_signals(request, socket, names))
         try:
             async for _ in socket:
                 pass
@@ -76,17 +82,21 @@ class Api:
         return socket
 
     async def _send_signals(
-        self, socket: web.WebSocketResponse, names: set[str], is_viewer: bool
+        self, request: web.Request, socket: web.WebSocketResponse, names: set[str]
     ) -> None:
-        """A viewer, such as the page, is counted apart from bots and sent short bursts."""
+        """A viewer, such as the page, is counted apart from bots and rests for each signal."""
+        is_viewer = "viewer" in request.query
         self._viewers += is_viewer
-        sent = 0
         try:
             with self._hub.subscribe(names) as subscription, contextlib.suppress(ConnectionError):
-                async for signal in subscription:
-                    await socket.send_frame(_encode(signal), WSMsgType.TEXT)
-                    if is_viewer and (sent := sent + 1) % _VIEWER_BURST == 0:
-                        await asyncio.sleep(_VIEWER_REST_S)
+                async for parcel in subscription:
+                    if socket.closed or not request.transport or request.transport.is_closing():
+                        return
+                    # aiohttp would make a system call for each frame.
+                    request.transport.write(b"".join(map(_text_frame, parcel.values())))
+                    await request.writer.drain()
+                    if is_viewer:
+                        await asyncio.sleep(_VIEWER_REST_S * len(parcel))
         finally:
             self._viewers -= is_viewer
 
@@ -97,16 +107,31 @@ class Api:
         description = "Open streams of bots and of pages, and the connection to an MQTT broker"
         return Measure("tickstate_subscribers", description, "gauge", ("role",), counts)
 
-    async def _metrics(self, request: web.Request) -> web.Response:
-        body = await metrics.render([*self._source.measures(), self._subscribers()])
-        return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
+    async def _metrics(self, request: web.Request) -> web.StreamResponse:
+        measures = itertools.chain(self._source.measures(), [self._subscribers()])
+        families = await metrics.render_families(measures)
+        response = web.StreamResponse(headers={"Content-Type": metrics.CONTENT_TYPE})
+        with contextlib.suppress(ConnectionError):
+            await response.prepare(request)
+            for pieces in families if request.method == "GET" else ():
+                await response.write(b"".join(pieces))
+                await asyncio.sleep(0)
+        return response
 
     async def _readiness(self, request: web.Request) -> web.Response:
         """Ready once any signal is live; the body says what the others wait for."""
-        signals = [self._source.read(name) for name in self._source.names()]
+        signals: list[Signal] = []
+        await self._read_all(signals.append)
         waiting = {signal.name: signal.reason for signal in signals if signal.status != "live"}
         is_ready = len(waiting) < len(signals)
         return json_response({"ready": is_ready, "not_live": waiting}, 200 if is_ready else 503)
+
+    async def _read_all(self, take: Callable[[Signal], None]) -> None:
+        def read(name: str) -> None:
+            with contextlib.suppress(KeyError):  # a reload has removed it meanwhile
+                take(self._source.read(name))
+
+        await in_slices(list(self._source.names()), read)
 
     def _known(self, name: str) -> str:
         if name in (names := self._source.names()):
@@ -115,6 +140,16 @@ class Api:
         error = "no signal has that name" + (f"; did you mean {nearest[0]}?" if nearest else "")
         body = _encode({"error": error}).decode()
         raise web.HTTPNotFound(text=body, content_type="application/json")
+
+
+@functools.lru_cache(256)
+def _text_frame(payload: bytes) -> bytes:
+    """As in RFC 6455, section 5.2. Each subscriber is sent the same one."""
+    size = len(payload)
+    if size < 126:
+        return b"\x81" + size.to_bytes(1) + payload
+    length = b"\x7e" + size.to_bytes(2) if size < 2**16 else b"\x7f" + size.to_bytes(8)
+    return b"\x81" + length + payload
 
 
 def json_response(value: object, status: int = 200) -> web.Response:

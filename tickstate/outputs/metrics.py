@@ -1,37 +1,78 @@
-"""Prometheus' text format, collected at scrape time."""
+"""Prometheus' text format, written at scrape time.
 
-import asyncio
-from collections.abc import Iterable
+prometheus-client takes over ten times as long, which for thousands of signals is much of a core.
+"""
 
-from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+import functools
+import operator
+from collections.abc import Iterable, Iterator
 
+import msgspec
+
+from tickstate.outputs.turns import in_slices
 from tickstate.signals import Measure
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-_SAMPLES_A_TURN = 200
+_SAMPLES_AT_A_TIME = 1000
+_MOST_REMEMBERED = 100_000
+_NOT_FINITE = {"nan": b"NaN", "inf": b"+Inf", "-inf": b"-Inf"}
 
 
 async def render(measures: Iterable[Measure]) -> bytes:
-    """A few samples at a time, so that ticks are not kept waiting by a large scrape."""
-    pieces = []
+    return b"".join(piece for pieces in await render_families(measures) for piece in pieces)
+
+
+async def render_families(measures: Iterable[Measure]) -> Iterable[list[bytes]]:
+    """Each metric's text, in pieces. Ticks are not kept waiting by a large scrape."""
+    families: dict[str, list[bytes]] = {}
+
+    def add(part: Measure) -> None:
+        is_counter = part.type == "counter"
+        name = part.name.removesuffix("_total") + "_total" if is_counter else part.name
+        if name not in families:
+            head = f"# HELP {name} {_escaped(part.help)}\n# TYPE {name} {part.type}\n"
+            families[name] = [head.encode(errors="replace")]
+        if part.samples:
+            families[name].append(_lines(name.encode(), part))
+
+    await in_slices(_parts(measures), add)
+    return families.values()
+
+
+def _parts(measures: Iterable[Measure]) -> Iterator[Measure]:
     for measure in measures:
-        for start in range(0, len(measure.samples), _SAMPLES_A_TURN):
-            text = generate_latest(_Slice(measure, start))
-            # The lines of help and type come once.
-            pieces.append(text.split(b"\n", 2)[2] if start else text)
-            await asyncio.sleep(0)
-    return b"".join(pieces)
+        for start in range(0, len(measure.samples) or 1, _SAMPLES_AT_A_TIME):
+            some = measure.samples[start : start + _SAMPLES_AT_A_TIME]
+            yield msgspec.structs.replace(measure, samples=some)
 
 
-class _Slice:
-    def __init__(self, measure: Measure, start: int) -> None:
-        self._measure, self._start = measure, start
+def _lines(name: bytes, measure: Measure) -> bytes:
+    label_values, samples = zip(*measure.samples, strict=True)
+    numbers = list(map(float, samples))
+    texts = msgspec.json.encode(numbers)[1:-1].split(b",")
+    if b"null" in texts:
+        texts = [_NOT_FINITE.get(str(n), text) for n, text in zip(numbers, texts, strict=True)]
+    labels = map(_label_texts(measure.labels).__getitem__, label_values)
+    return name + (b"\n" + name).join(map(operator.add, labels, texts)) + b"\n"
 
-    def collect(self) -> Iterable[Metric]:
-        measure = self._measure
-        cls = CounterMetricFamily if measure.type == "counter" else GaugeMetricFamily
-        family = cls(measure.name, measure.help, labels=measure.labels)
-        for labels, value in measure.samples[self._start : self._start + _SAMPLES_A_TURN]:
-            family.add_metric(labels, value)
-        yield family
+
+class _LabelTexts(dict[tuple[str, ...], bytes]):
+    """What stands between a metric's name and its number."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self._names = names
+
+    def __missing__(self, values: tuple[str, ...]) -> bytes:
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        quoted = (_escaped(value).replace('"', r"\"") for value in values)
+        pairs = ",".join(f'{k}="{v}"' for k, v in sorted(zip(self._names, quoted, strict=True)))
+        self[values] = (f"{{{pairs}}} " if pairs else " ").encode(errors="replace")
+        return self[values]
+
+
+_label_texts = functools.cache(_LabelTexts)
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", r"\\").replace("\n", r"\n")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 from urllib.parse import urlsplit
 
@@ -23,6 +24,7 @@ from tickstate.signals import (
 )
 
 _RETRY_S = 1.0
+_MOST_PENDING_CALLS = 100
 _MOST_WAITING_INPUTS = 10_000
 
 log = logging.getLogger(__name__)
@@ -53,15 +55,19 @@ async def publish_mqtt(
 
 
 async def _serve(client: aiomqtt.Client, hub: Hub) -> None:
+    async def publish(name: str, payload: bytes) -> None:
+        await client.publish(SIGNALS_TOPIC + name, payload, retain=True)
+
+    client.pending_calls_threshold = _MOST_PENDING_CALLS
     await client.subscribe(INPUTS_TOPIC + "#", qos=1)
     await client.publish(STATUS_TOPIC, ONLINE, qos=1, retain=True)
     try:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_take_inputs(client, hub))
             with hub.subscribe(is_broker=True) as subscription:
-                async for signal in subscription:
-                    payload = msgspec.json.encode(signal)
-                    await client.publish(SIGNALS_TOPIC + signal.name, payload, retain=True)
+                async for parcel in subscription:
+                    # Together, since each takes turns of the loop, which are long in a burst.
+                    await asyncio.gather(*itertools.starmap(publish, parcel.items()))
     except asyncio.CancelledError:
         # A clean disconnect sends no will.
         with contextlib.suppress(aiomqtt.MqttError):

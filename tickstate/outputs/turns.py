@@ -1,0 +1,32 @@
+"""How a long job shares the one thread with the ticks."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+_T = TypeVar("_T")
+_SLICE_S = 0.001
+# A turn of the loop that is over this soon had no backlog of ticks to see to.
+_IDLE_TURN_S = 0.0002
+
+
+async def in_slices(items: Iterable[_T], take: Callable[[_T], object]) -> None:
+    """Pass each item to `take`, and let the ticks in every millisecond."""
+    end_s = time.perf_counter() + _SLICE_S
+    for item in items:
+        take(item)
+        if time.perf_counter() > end_s:
+            await asyncio.sleep(0)
+            end_s = time.perf_counter() + _SLICE_S
+
+
+async def give_way(most_s: float) -> None:
+    """Wait for one turn of the loop, and for up to `most_s` while the turns are busy."""
+    left_s = started_s = time.perf_counter()
+    while True:
+        await asyncio.sleep(0)
+        now_s = time.perf_counter()
+        if now_s - left_s < _IDLE_TURN_S or now_s - started_s > most_s:
+            return
+        left_s = now_s
