@@ -19,6 +19,7 @@ from tickstate.errors import InputError
 from tickstate.research.tuning import Backtest, Range, Tuning, findings, tune
 from tickstate.research.tuning.report import tuning_page
 from tickstate.research.tuning.rewrite import tuned_settings
+from tickstate.run_format import SUFFIX
 from tickstate.settings import load_settings
 
 _RANGE = re.compile(r"([\w-]+)=([^:]+?)(?::|\.\.)([^:]+)(?::([^:]+))?")
@@ -39,6 +40,7 @@ def run_tune(
     if len(ranges) < len(vary):
         raise InputError("--vary names a setting twice")
     inputs = [config, *(_parse(argument)[0] for argument in files)]
+    inputs += [part for path in inputs if path.is_dir() for part in path.glob(f"*{SUFFIX}")]
     _refuse_overwriting(inputs, [path for path in (out, report, resume) if path])
     settings, text = load_settings(config), config.read_text("utf-8-sig")
     backtest = Backtest(settings, open_recordings(files), strategy)

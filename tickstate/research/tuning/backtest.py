@@ -1,7 +1,7 @@
 """A strategy's paper profit over recordings, as a function of its settings."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -10,17 +10,17 @@ import msgspec.inspect
 import numpy as np
 
 from tickstate.compiled import Ints, Matrix, Vector
-from tickstate.connectors.files.recording import Recording, SlotOf
+from tickstate.connectors.files.recording import Recording
 from tickstate.errors import InputError, SettingsError
-from tickstate.research.merge import merge_by_time
 from tickstate.research.paper import find_paper
 from tickstate.research.replay import Replay
+from tickstate.research.tuning.held import Held, read_ticks
 from tickstate.research.tuning.scores import sum_periods
 from tickstate.research.tuning.space import Point, Range
 from tickstate.settings import Settings, StrategyEntry, load_settings, parse_settings
 from tickstate.settings.convert import suggest
 from tickstate.strategies.base import StrategySettings
-from tickstate.ticks import KIND, NOTICE, SECOND_NS, SLOT, TIME_NS, Instrument, Notice, TickBatch
+from tickstate.ticks import SECOND_NS, TIME_NS, Instrument
 
 _YEAR_NS = 365.25 * 86_400 * SECOND_NS
 
@@ -31,20 +31,6 @@ class Repeatable(Protocol):
 
     def profits_with(self, settings: StrategySettings) -> tuple[Ints, Vector] | None:
         """The time and profit of each step, or None if these settings need their own replay."""
-
-
-class _Held(Recording):
-    """Merged ticks in memory, given as one batch for each period."""
-
-    def __init__(self, instruments: list[str], ticks: TickBatch, stops: Ints) -> None:
-        self.instruments, self._ticks, self._stops = instruments, ticks, stops
-
-    def batches(self, slot_of: SlotOf) -> Iterator[TickBatch]:
-        slots, ticks = np.array([slot_of(name) for name in self.instruments]), self._ticks
-        for start, stop in zip([0, *self._stops], self._stops, strict=False):
-            keys = ticks.keys[start:stop].copy()
-            keys[:, SLOT] = slots[keys[:, SLOT]]
-            yield TickBatch(keys, ticks.numbers[start:stop], ticks.notices)
 
 
 class Backtest:
@@ -79,7 +65,7 @@ class Backtest:
                 raise InputError(f"no file has {leg}, which strategy {self.name} needs")
         self.unrecorded = missing
         self._instruments = [leg for leg in entry.legs() if leg in recorded]
-        self._ticks = _read(recordings, self._instruments)
+        self._ticks = read_ticks(recordings, self._instruments)
         self._edges_ns: dict[int, Ints] = {}
         self._repeatable: Repeatable | None = None
         self._assumptions = ""
@@ -155,7 +141,7 @@ class Backtest:
         strategies = {self.name: StrategyEntry(self._entry.cls, settings)}
         replay = Replay(
             Settings(instruments=self._terms, strategies=strategies),
-            [_Held(self._instruments, self._ticks, stops)],
+            [Held(self._instruments, self._ticks, stops)],
         )
         paper, marks = replay.trade_on_paper(self.name), []
         assert paper
@@ -192,22 +178,3 @@ def _number_type(hint: Any) -> type | None:
     if msgspec.inspect.FloatType in kinds:
         return float
     return int if msgspec.inspect.IntType in kinds else None
-
-
-def _read(recordings: Sequence[Recording], wanted: list[str]) -> TickBatch:
-    """The ticks of the wanted instruments, whose slots are their places in that list."""
-
-    def slot_of(name: str) -> int:
-        return wanted.index(name) if name in wanted else len(wanted)
-
-    keys, numbers = [np.zeros((0, 4), np.int64)], [np.zeros((0, 4))]
-    notices: list[Notice] = []
-    # Read in turn, since there may be more files than can be open at once.
-    streams = [iter(list(recording.batches(slot_of))) for recording in recordings]
-    for batch in merge_by_time(streams):
-        is_wanted = batch.keys[:, SLOT] < len(wanted)
-        keys.append(batch.keys[is_wanted])
-        numbers.append(batch.numbers[is_wanted])
-        numbers[-1][keys[-1][:, KIND] == NOTICE, 0] += len(notices)
-        notices += batch.notices
-    return TickBatch(np.concatenate(keys), np.concatenate(numbers), notices)

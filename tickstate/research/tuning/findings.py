@@ -40,6 +40,8 @@ def cautions(tuning: Tuning) -> list[str]:
         if tuning.best[name] in (axis.low, axis.high)
     ]:
         notes.append(f"The best {' and '.join(edges)} is at the end of its range.")
+    if tuning.validation and not any(tuning.validation.scores.values()):
+        notes.append("Nothing was gained or lost in the tests, so they are no evidence either way.")
     if tuning.validation and tuning.validation.scores[TUNED] < 0.0:
         notes.append("The tuned settings lost money out of sample.")
     if tuning.validation and "yours" in tuning.baselines:
