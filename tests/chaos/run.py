@@ -113,6 +113,7 @@ class Chaos:
         # A stream is known to be busy once it has been so for 10 s.
         await asyncio.sleep(11.0)
         await self._wait_until_back(time.time())
+        # Until then its pace was not known, and its signals were given longer lives.
         self.witness.counts.clear()
         self.witness.wrongs.clear()
         self.witness.oldest_s = 0.0
@@ -176,6 +177,8 @@ class Chaos:
         async with self._daemon_turn:
             self.witness.counts["reloads"] += 1
             self._expected ^= {VISITOR}
+            if VISITOR in self._expected:
+                self.witness.feed_is_new(VISITOR)
             self._write_settings(has_visitor=VISITOR in self._expected)
             self._children["daemon"].send_signal(signal.SIGHUP)
 
@@ -204,6 +207,8 @@ class Chaos:
 
     async def _start_daemon(self):
         started_s = time.time()
+        for leg in (*FOUR, VISITOR):
+            self.witness.feed_is_new(leg)
         await self._spawn_daemon()
         while True:
             assert self._children["daemon"].returncode is None, self._process.log.read_text()[-999:]

@@ -35,7 +35,7 @@ async def test_faults_kills_and_restarts_never_give_a_wrong_signal(tmp_path):
 def test_the_witness_sees_what_is_wrong(name, kind, later_s, values, rule):
     witness, now_s = Witness({name: ["x"]}), time.time()
     witness.quoted("x", 5.0)
-    witness.delivered("x", "quotes", now_s)
+    witness.delivered("x", "quotes", now_s, now_s)
     witness.sent_s[name], witness.acknowledged_s[name], witness.halted_s = [now_s], [now_s], now_s
     times = dict.fromkeys(("ts_ns", "expires_ns"), (now_s + later_s) * 1e9)
     witness.hear("stream", {"name": name, "kind": kind, "status": "live", "values": values} | times)

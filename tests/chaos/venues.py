@@ -49,10 +49,11 @@ class WitnessedVenues(Simulator):
         async def send_in_turn(connection, message):
             waiting = [*(held for _, held in connection.delayed), message]
             is_open = not (connection.is_mute or connection.is_half_open)
+            sent_s = time.time()
             await send(connection, message)
             for sent in waiting[: len(waiting) - len(connection.delayed)]:
                 if is_open and isinstance(sent, _Frame):
-                    self._witness.delivered(*sent.origin)
+                    self._witness.delivered(*sent.origin, sent_s)
 
         def quote_frame(quote):
             frame = _Frame(make_frame(quote))

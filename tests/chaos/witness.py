@@ -4,6 +4,7 @@ It reads nothing of the daemon's but the signals. All times are seconds of the w
 """
 
 import bisect
+import math
 import time
 from collections import Counter, defaultdict
 
@@ -20,18 +21,22 @@ class Witness:
         self.wrongs, self.counts = [], Counter()
         self.oldest_s = 0.0
         self.latest = {"stream": {}, "broker": {}}
-        self.halted_s = float("inf")
+        self.halted_s = math.inf
         # Of each ledger's fills: when each was first sent, and when it was acknowledged.
         self.sent_s, self.acknowledged_s = defaultdict(list), defaultdict(list)
         self._mids_s, self._accused_s = {}, defaultdict(float)
+        self._fresh_feed_s = defaultdict(float)
         self._delivered = defaultdict(lambda: [(0.0, 0.0)])
         self._learned, self._least_learned = [(0.0, 0)], (0, 0)
 
     def quoted(self, instrument, mid):
         self._mids_s[instrument, round(mid, 3)] = time.time()
 
-    def delivered(self, instrument, kind, made_s):
-        self._delivered[instrument, kind].append((time.time(), made_s))
+    def delivered(self, instrument, kind, made_s, sent_s):
+        self._delivered[instrument, kind].append((sent_s, made_s))
+
+    def feed_is_new(self, leg):
+        self._fresh_feed_s[leg] = time.time()
 
     def killed(self):
         now_s = time.time()
@@ -79,19 +84,21 @@ class Witness:
         self._accused_s[rule, subject] = time.time()
 
     def _check_data(self, signal, at_s):
-        made_s = []
-        for leg in self.legs[signal["name"]]:
-            quotes = self._delivered[leg, "quotes"]
-            made_s.append(quotes[bisect.bisect(quotes, (at_s + 0.01, 0)) - 1][1])
-        # Without a quote, a market is live on its trades.
+        made_s = [self._newest_s(leg, at_s) for leg in self.legs[signal["name"]]]
         if signal["kind"] == "market" and (mid := signal["values"]["mid"]):
             made_s.append(self._mids_s.get((signal["name"], round(mid, 3)), 0.0))
-        elif signal["kind"] == "market":
-            made_s = [self._delivered[signal["name"], "trades"][-1][1]]
         age_s = signal["expires_ns"] / 1e9 - min(made_s)
         self.oldest_s = max(self.oldest_s, age_s)
         if age_s > MOST_AGE_S:
             self.accuse("dead data", f"its data is {age_s:.1f} s old when it expires", signal)
+
+    def _newest_s(self, leg, at_s):
+        """When the last quote sent by then was made. Before its first, a feed lives on trades."""
+        quote, trade = (
+            sent[bisect.bisect(sent, (at_s, math.inf)) - 1]
+            for sent in (self._delivered[leg, kind] for kind in ("quotes", "trades"))
+        )
+        return max(quote[1], trade[1]) if quote[0] < self._fresh_feed_s[leg] else quote[1]
 
     def _check_held(self, signal, at_s):
         if at_s > self.halted_s and signal["status"] != "halted":

@@ -1,5 +1,6 @@
 """A silent stream is asked for again; a quiet market is left alone."""
 
+import copy
 import gzip
 import json
 
@@ -71,3 +72,14 @@ def test_a_busy_stream_that_dies_in_its_first_half_second_alarms_within_3_s():
     silence = Silence(least_s=2.0)
     silence.look(10)
     assert alarms_s(silence, 10, 3) == [3]
+
+
+def test_one_pause_does_not_slow_the_next_alarm_but_two_do():
+    silence = Silence(least_s=3.0)
+    silence.look(1000)
+    assert alarms_s(silence, 1000, 2.5) == []
+    silence.look(1010)
+    assert alarms_s(copy.copy(silence), 1010, 3) == [3]
+    alarms_s(silence, 1010, 2.5)
+    silence.look(1020)
+    assert alarms_s(silence, 1020, 10) == [10]

@@ -193,12 +193,13 @@ def test_a_wild_random_walk_loses_almost_no_tick():
     assert stream.feed.outliers <= 6
 
 
+@pytest.mark.parametrize(("per_s", "within_s"), [(40, 2), (20, 3)])
 @pytest.mark.parametrize("trouble", ["restart", "lost socket", "silence"])
-def test_a_busy_stream_is_stale_within_2_s_after_earlier_trouble(trouble):
+def test_a_busy_stream_is_soon_stale_in_spite_of_earlier_trouble(trouble, per_s, within_s):
     def flow(seconds, after_s=0.0):
         start_ns = (engine.now_ns or T0) + round(after_s * SECOND)
-        for step in range(1, 40 * seconds + 1):
-            engine.quote(name, start_ns + step * SECOND // 40, 99.0, 101.0, step, 1.0)
+        for step in range(1, per_s * seconds + 1):
+            engine.quote(name, start_ns + step * SECOND // per_s, 99.0, 101.0, step, 1.0)
 
     name = "any:A/B"
     engine = Engine({"watch": [name]})
@@ -211,5 +212,5 @@ def test_a_busy_stream_is_stale_within_2_s_after_earlier_trouble(trouble):
     elif trouble == "lost socket":
         engine.notice(engine.now_ns, FeedStatus(name, "down", "lost"))
     flow(3, after_s=6.0)
-    engine.advance(engine.now_ns + 2 * SECOND)
+    engine.advance(engine.now_ns + within_s * SECOND)
     assert engine.signal(name).status == "stale"

@@ -21,7 +21,7 @@ class Silence:
         """The silence allowed is multiplied by `growth` whenever a remedy works."""
         self._least_s, self._most_s, self._growth = least_s, most_s, growth
         self._messages = 0
-        self._longest_gap_s = self.silent_s = self._alarmed_at_s = 0.0
+        self._longest_gap_s = self._second_gap_s = self.silent_s = self._alarmed_at_s = 0.0
         # Since the last message.
         self.alarms = 0
 
@@ -45,14 +45,20 @@ class Silence:
 
     def _learn(self, messages: int) -> None:
         gap_s = min(self.silent_s - LOOK_EVERY_S, self._allowed_s())
+        kept = 0.5 ** ((messages - self._messages) / _HALF_LIFE_MESSAGES)
+        longest_s, second_s = self._longest_gap_s * kept, self._second_gap_s * kept
         if self.alarms and self._since_alarm_s <= _CURED_WITHIN_S:
             # Probably a fault, which must not teach that silence is normal.
             gap_s *= self._growth / _MARGIN
-        kept = 0.5 ** ((messages - self._messages) / _HALF_LIFE_MESSAGES)
-        self._longest_gap_s = max(gap_s, self._longest_gap_s * kept)
+            second_s = max(second_s, gap_s)
+        self._longest_gap_s = max(gap_s, longest_s)
+        self._second_gap_s = max(min(gap_s, longest_s), second_s)
         self._messages, self.alarms = messages, 0
         self.silent_s = self._alarmed_at_s = 0.0
 
     def _allowed_s(self) -> float:
         prior_s = _PRIOR_S * _PRIOR_MESSAGES / (_PRIOR_MESSAGES + self._messages)
-        return min(max(self._least_s, prior_s, _MARGIN * self._longest_gap_s), self._most_s)
+        # On a stream that never pauses otherwise, a lone gap was an outage and not its pace.
+        is_lone = self._second_gap_s <= LOOK_EVERY_S and self._longest_gap_s < self._least_s
+        learned_s = 0.0 if is_lone else _MARGIN * self._longest_gap_s
+        return min(max(self._least_s, prior_s, learned_s), self._most_s)

@@ -10,7 +10,8 @@ _MOST_SILENCE_S = 1e9
 _PRIOR_S, _PRIOR_TICKS = 30.0, 3.0
 # Gaps are remembered for one to two windows, each of at least this many ticks and this long.
 _WINDOW_TICKS, _WINDOW_S = 200, 10.0
-_BUSY_PER_S, _BUSY_SILENCE_S = 30.0, 1.8
+# A busy stream may miss this many ticks, whatever gaps it has had, but always gets this long.
+_BUSY_PER_S, _BUSY_MISSED_TICKS, _BUSY_SILENCE_S = 10.0, 54.0, 1.8
 # Daily data must be let through a long weekend before it has shown one.
 _DAILY_GAP_S, _LONG_WEEKEND_S = 20 * 3600.0, 5 * 86400.0
 # Overruns fewer than this many ticks apart are the stream's pace, and not outages.
@@ -44,7 +45,8 @@ class Pace(State):
     _window_ns: Transient[int]
 
     ticks: int
-    _is_busy: bool
+    # Ticks a second, or 0 if it is not busy.
+    _busy_per_s: float
     _window_tick: int
     _longest_s: float
     _longest_before_s: float
@@ -88,7 +90,7 @@ class Pace(State):
             is_again = self.ticks - self._overrun_tick < _CALM_TICKS
             self._overruns = self._overruns + 1 if is_again else 1
             self._overrun_tick, self.resumed_ns = self.ticks, now_ns
-            self._is_busy = self._is_busy and not is_again
+            self._busy_per_s = 0.0 if is_again else self._busy_per_s
             self._window_ns += 0 if is_again else now_ns - self.last_ns
             if self._overruns < 3:
                 gap_s = allowed_s if is_again else 0.0
@@ -99,14 +101,15 @@ class Pace(State):
 
         ticks, window_s = self.ticks - self._window_tick, (now_ns - self._window_ns) / SECOND_NS
         if ticks >= _WINDOW_TICKS and window_s >= _WINDOW_S:
-            self._is_busy = self.is_steady and ticks >= _BUSY_PER_S * window_s
+            is_busy = self.is_steady and ticks >= _BUSY_PER_S * window_s
+            self._busy_per_s = ticks / window_s if is_busy else 0.0
             self._longest_before_s, self._longest_s = self._longest_s, 0.0
             self._window_tick, self._window_ns = self.ticks, now_ns
 
         prior_s = _PRIOR_S * _PRIOR_TICKS / (_PRIOR_TICKS + self.ticks)
         allowed_s = max(prior_s, self.margin * longest_s)
-        if self._is_busy:
-            allowed_s = min(allowed_s, _BUSY_SILENCE_S)
+        if self._busy_per_s:
+            allowed_s = min(allowed_s, max(_BUSY_MISSED_TICKS / self._busy_per_s, _BUSY_SILENCE_S))
         elif longest_s >= _DAILY_GAP_S:
             allowed_s = max(allowed_s, _LONG_WEEKEND_S)
         allowed_s = self.fixed_s or min(max(allowed_s, self.least_s), _MOST_SILENCE_S)
