@@ -7,21 +7,21 @@ import json
 import time
 
 import aiohttp
-import aiomqtt
+from paho.mqtt import client as mqtt
 
-_LOST = aiohttp.ClientError, aiomqtt.MqttError, OSError
+_LOST = aiohttp.ClientError, OSError
 _RETRY_S, _FILL_EVERY_S, _PATIENCE_S = 0.1, 0.2, 1.0
 
 
 class Bot:
     def __init__(self, witness, http, broker_port):
         self._witness, self._http, self._broker_port = witness, http, broker_port
-        self._broker, self._acks = None, asyncio.Queue()
+        self._broker, self._acks = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2), asyncio.Queue()
 
     def jobs(self):
         return [
             _for_ever(self._hear_stream),
-            _for_ever(self._hear_broker),
+            self._hear_broker(),
             self._send_fills("by-http", self._post),
             self._send_fills("by-mqtt", self._publish),
         ]
@@ -33,14 +33,26 @@ class Bot:
                     self._witness.hear("stream", json.loads(message.data))
 
     async def _hear_broker(self):
-        self._witness.latest["broker"].clear()
-        async with aiomqtt.Client("127.0.0.1", self._broker_port) as self._broker:
-            await self._broker.subscribe([("tickstate/signals/#", 0), ("tickstate/acks/#", 0)])
-            async for message in self._broker.messages:
-                if message.topic.matches("tickstate/acks/#"):
-                    self._acks.put_nowait(json.loads(message.payload))
-                elif message.payload:
-                    self._witness.hear("broker", json.loads(message.payload))
+        """On a thread, since a busy loop would read one message a turn and fall behind."""
+        broker, soon = self._broker, asyncio.get_running_loop().call_soon_threadsafe
+        topics = [("tickstate/signals/#", 0), ("tickstate/acks/#", 0)]
+        broker.on_connect = lambda *_: broker.subscribe(topics)
+        broker.on_disconnect = lambda *_: soon(self._witness.latest["broker"].clear)
+        broker.on_message = lambda _, __, message: soon(self._take, message)
+        broker.reconnect_delay_set(_RETRY_S, _RETRY_S)
+        broker.connect_async("127.0.0.1", self._broker_port)
+        broker.loop_start()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            broker.disconnect()
+            broker.loop_stop()
+
+    def _take(self, message):
+        if message.topic.startswith("tickstate/acks/"):
+            self._acks.put_nowait(json.loads(message.payload))
+        elif message.payload:
+            self._witness.hear("broker", json.loads(message.payload))
 
     async def _send_fills(self, name, send):
         for number in itertools.count():
@@ -58,9 +70,7 @@ class Bot:
             return reply.status == 200
 
     async def _publish(self, name, fill):
-        if self._broker is None:
-            return False
-        await self._broker.publish(f"tickstate/inputs/{name}", json.dumps(fill))
+        self._broker.publish(f"tickstate/inputs/{name}", json.dumps(fill))
         while (ack := await self._acks.get())["id"] != fill["id"]:
             pass
         return ack["error"] is None

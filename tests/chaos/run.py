@@ -202,7 +202,8 @@ class Chaos:
         await self._spawn("broker", self._folder / "broker.log", program("mosquitto"), "-c", config)
 
     async def _spawn_daemon(self):
-        command = sys.executable, "-m", "tickstate", "run", self._process.config
+        # The venues and the witness must keep time on a busy machine.
+        command = "nice", "-n", "3", sys.executable, "-m", "tickstate", "run", self._process.config
         await self._spawn("daemon", self._process.log, *command)
 
     async def _start_daemon(self):

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 # Data may arrive 1.5 s late, and then be the last for 1.8 s. The rest is for the way here.
 MOST_AGE_S = 3.5
 MOST_LOST_LEARNING_S = 5.0
+_CLOCKS_DIFFER_S = 0.02
 LEDGERS = "by-http", "by-mqtt"
 HELD = "held"
 
@@ -90,12 +91,13 @@ class Witness:
         age_s = signal["expires_ns"] / 1e9 - min(made_s)
         self.oldest_s = max(self.oldest_s, age_s)
         if age_s > MOST_AGE_S:
-            self.accuse("dead data", f"its data is {age_s:.1f} s old when it expires", signal)
+            text = f"its data is {at_s - min(made_s):.1f} s old, and {age_s:.1f} s when it expires"
+            self.accuse("dead data", text, signal)
 
     def _newest_s(self, leg, at_s):
         """When the last quote sent by then was made. Before its first, a feed lives on trades."""
         quote, trade = (
-            sent[bisect.bisect(sent, (at_s, math.inf)) - 1]
+            sent[bisect.bisect(sent, (at_s + _CLOCKS_DIFFER_S, 0)) - 1]
             for sent in (self._delivered[leg, kind] for kind in ("quotes", "trades"))
         )
         return max(quote[1], trade[1]) if quote[0] < self._fresh_feed_s[leg] else quote[1]

@@ -6,17 +6,19 @@ import json
 import threading
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from tests.connectors.recorded_venue import recorded
 from tests.recording import fixture
-from tests.store.running import X, ask, fill, ledger, measured, push, settings_in
+from tests.store.running import Process, X, ask, fill, ledger, measured, push, settings_in
 from tests.support import SECOND, tickstate, until
 from tickstate.cli.replaying import open_recordings
 from tickstate.daemon import Daemon, recorder
 from tickstate.errors import InputError
 from tickstate.research.replay import Replay
 from tickstate.run_format import FORMAT, MAGIC
-from tickstate.settings import parse_settings
+from tickstate.settings import load_settings, parse_settings
 from tickstate.signals import Inventory
 from tickstate.simulator.demo import demo_venues
 from tickstate.ticks import KIND, NOTICE
@@ -95,6 +97,39 @@ async def test_a_run_with_every_event_replays_to_the_very_same_signals(tmp_path,
     assert summaries[X].accepted == 11
     headings = str(open_recordings([str(tmp_path / "run")])[0].headings)
     assert not any(url in headings for url in secrets)
+
+
+async def test_a_run_on_ccxt_with_books_replays_to_the_same_signals(tmp_path):
+    legs, live = ["okx:BTC/USDT", "okx:UNI/USD:UNI"], []
+    async with recorded("okx_20220513") as (venue, venues):
+        table = {"venues": venues, "http": {"listen": "127.0.0.1:0"}}
+        table["strategies"] = {"a": ledger(legs[0], depth=True), "b": ledger(legs[1], depth=True)}
+        settings = parse_settings(table, tmp_path)
+        async with recording(settings, tmp_path, live) as daemon:
+            await until(lambda: len(venue.subscriptions) >= 4)
+            await venue.play(venue.frames)
+            await until(lambda: all(m.feed.quotes for m in daemon.engine.markets.values()))
+    assert replayed(settings, tmp_path / "run")[2] == live
+
+
+async def test_a_killed_run_replays_to_what_its_subscriber_heard(tmp_path):
+    def said(signal):
+        return signal["name"], signal["epoch"], signal["seq"], signal["values"].get("mean")
+
+    def replay_so_far():
+        with contextlib.suppress(InputError):  # nothing has been written yet
+            signals = replayed(load_settings(process.config), tmp_path / "run")[2]
+            return {said(msgspec.to_builtins(signal)) for signal in signals}
+        return set()
+
+    process, heard = Process(tmp_path, strategies={"a": ledger()}), []
+    for life in range(2):
+        async with process.running("--record", tmp_path / "run"):
+            await process.post(X, type="value", value=life)
+            heard.append(said(await process.read("a")))
+            await until(lambda: heard[-1] in replay_so_far())
+    assert [mean for *_, mean in heard] == [0.0, 0.5]
+    assert set(heard) <= replay_so_far()
 
 
 async def test_other_settings_get_the_same_ticks_inputs_and_first_state(tmp_path):

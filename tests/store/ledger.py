@@ -16,9 +16,13 @@ class Ledger(Strategy):
         half_life_s: float = 60.0
         width: int = 1
         limit: float = 1e6
+        depth: bool = False
 
         def instruments(self):
             return [self.instrument]
+
+        def depth_instruments(self):
+            return [self.instrument] * self.depth
 
     class Values(Struct):
         ticks: int

@@ -68,9 +68,9 @@ class Process:
         self.config.write_text(tomlkit.dumps(table | listen))
 
     @contextlib.asynccontextmanager
-    async def running(self):
+    async def running(self, *options):
         with self.log.open("a") as log:
-            command = sys.executable, "-m", "tickstate", "run", self.config
+            command = sys.executable, "-m", "tickstate", "run", self.config, *options
             self.child = await asyncio.create_subprocess_exec(*command, stderr=log)
         try:
             async with aiohttp.ClientSession(self.url) as self.http:

@@ -127,3 +127,13 @@ def test_a_command_without_a_state_folder_says_what_to_do(tmp_path):
     done = tickstate("halt", "--all", cwd=tmp_path)
     assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
     assert "--config" in done.stderr
+
+
+async def test_an_empty_file_is_refused_by_check_run_and_reload(tmp_path):
+    async with Process(tmp_path, strategies={"a": ledger()}).running() as process:
+        process.config.write_text("")
+        process.child.send_signal(signal.SIGHUP)
+        await until(lambda: "stay as they were: there is nothing" in process.log.read_text())
+        assert (await process.read("a"))["status"] == "warming"
+    for verb in ("check", "run"):
+        assert "nothing to follow" in (await command(verb, process.config)).stderr

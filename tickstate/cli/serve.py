@@ -17,7 +17,7 @@ from tickstate.cli.table import signal_table
 from tickstate.daemon import Daemon
 from tickstate.daemon.daemon import some
 from tickstate.errors import TickstateError
-from tickstate.settings import load_settings
+from tickstate.settings import load_settings, require_signals
 
 _T = TypeVar("_T")
 _REDRAW_S = 0.25
@@ -63,7 +63,7 @@ async def _reload_on(asked: asyncio.Event, config: Path, daemon: Daemon) -> None
     while await asked.wait():
         asked.clear()
         try:
-            await daemon.reload(await asyncio.to_thread(load_settings, config))
+            await daemon.reload(require_signals(await asyncio.to_thread(load_settings, config)))
         except Exception as error:  # a user's own strategy may raise anything as it is made
             daemon.refuse_reload(str(error) if isinstance(error, TickstateError) else repr(error))
         else:

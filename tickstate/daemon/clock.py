@@ -21,7 +21,8 @@ class SteadyClock:
     def __init__(self) -> None:
         source = time.CLOCK_BOOTTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC
         self._elapsed_ns = functools.partial(time.clock_gettime_ns, source)
-        self._offset_ns = time.time_ns() - self._elapsed_ns()
+        # Losing the core between the two readings can only lower it.
+        self._offset_ns = max(time.time_ns() - self._elapsed_ns() for _ in range(3))
         self._ahead_of_wall_ns = 0
         self._read_ns = NEVER_NS
         self._on_pause: Callable[[int, int], None] | None = None

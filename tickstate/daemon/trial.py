@@ -13,7 +13,7 @@ from tickstate.daemon.clock import SteadyClock
 from tickstate.daemon.connect import Connectors
 from tickstate.engine import Engine
 from tickstate.outputs.access import require_token
-from tickstate.settings import MqttSettings, Settings
+from tickstate.settings import MqttSettings, Settings, require_signals
 
 
 class Finding(NamedTuple):
@@ -25,6 +25,7 @@ class Trial:
     """Making one raises the SettingsError that starting a daemon would."""
 
     def __init__(self, settings: Settings) -> None:
+        require_signals(settings)
         require_token(settings.http.host, settings.http.token)
         self._settings, self._clock = settings, SteadyClock().now_ns
         self._engine = Engine(settings)

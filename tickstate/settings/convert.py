@@ -38,6 +38,8 @@ def convert_table(table: dict[str, Any], cls: type[_T], key: str) -> _T:
         problem, _, where = str(error).partition(" - at `$")
         problem = problem.replace("Object missing required field", "add the key")
         problem = problem.replace(" | null", "").replace("`object`", "a table")
+        if re.fullmatch(r"Expected `(float|int|bool)`, got `str`", problem):
+            problem += "; write it without quotes or a unit"
         raise SettingsError(f"{(key + where.rstrip('`')).lstrip('.')}: {problem}") from None
 
 

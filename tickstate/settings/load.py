@@ -4,6 +4,7 @@ import difflib
 import logging
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
@@ -29,15 +30,37 @@ def load_settings(path: str | Path) -> Settings:
     try:
         if Path(path).stat().st_size > _MOST_BYTES:
             raise SettingsError(f"larger than {_MOST_BYTES // 2**20} MB, so not a settings file")
-        return parse_settings(tomllib.loads(Path(path).read_text("utf-8-sig")), Path(path).parent)
+        return parse_settings(_read_toml(Path(path).read_text("utf-8-sig")), Path(path).parent)
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SettingsError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except RecursionError as error:
         raise SettingsError(f"{path}: not valid TOML: {error}") from None
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from None
+
+
+def require_signals(settings: Settings) -> Settings:
+    """An empty file is more likely one that was cut short than a wish for an idle daemon."""
+    if not (settings.watch or settings.strategies):
+        raise SettingsError("there is nothing to follow; add `watch` or a [strategies.NAME] table")
+    return settings
+
+
+def _read_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        # Only the character is named, since the line may hold a secret.
+        found, hint = "", ""
+        if place := re.search(r"line (\d+), column (\d+)", str(error)):
+            found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]
+        if found.startswith("```"):
+            hint = "; remove the ``` lines, which are Markdown's"
+        elif not found[:1].isascii():
+            hint = f"; retype the {unicodedata.name(found[0], 'character').lower()} there"
+        raise SettingsError(f"not valid TOML: {error}{hint}") from None
 
 
 def parse_settings(table: Mapping[str, Any], folder: Path = Path()) -> Settings:

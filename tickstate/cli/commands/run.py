@@ -36,8 +36,8 @@ def command(
 
     from tickstate.cli.serve import run_loop, serve
     from tickstate.daemon import Daemon
-    from tickstate.settings import load_settings, parse_settings
+    from tickstate.settings import load_settings, parse_settings, require_signals
 
     start_logging(log_json)
     settings = load_settings(config) if config else parse_settings(_DEFAULT_SETTINGS)
-    run_loop(serve(Daemon(settings, record=record), config=config))
+    run_loop(serve(Daemon(require_signals(settings), record=record), config=config))
