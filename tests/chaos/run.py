@@ -25,7 +25,7 @@ import uvloop
 
 from tests.chaos.bot import Bot
 from tests.chaos.venues import FOUR, VISITOR, WitnessedVenues
-from tests.chaos.witness import HELD, LEDGERS, Witness
+from tests.chaos.witness import HELD, LEDGERS, MOST_AGE_S, Witness
 from tests.store.running import Process, ask
 from tests.support import free_port, program
 from tickstate.simulator.faults import FAULTS
@@ -48,8 +48,8 @@ LEGS = {name: [name] for name in (*FOUR, VISITOR)} | {
 
 
 class Chaos:
-    def __init__(self, folder, seed, back_within_s=BACK_WITHIN_S):
-        self.witness, self.back_s, self.start_s = Witness(LEGS), [], []
+    def __init__(self, folder, seed, back_within_s=BACK_WITHIN_S, most_age_s=MOST_AGE_S):
+        self.witness, self.back_s, self.start_s = Witness(LEGS, most_age_s), [], []
         self._folder, self._random, self._back_within_s = folder, random.Random(seed), back_within_s
         self._venues, self._process = WitnessedVenues(self.witness, seed), Process(folder)
         self._broker_port, self._children = free_port(), {}

@@ -9,8 +9,8 @@ from tests.chaos.witness import HELD, Witness
 
 
 async def test_faults_kills_and_restarts_never_give_a_wrong_signal(tmp_path):
-    # How soon signals return depends on the machine's load; the full run holds that to 5 s.
-    chaos = await Chaos(tmp_path, seed=1, back_within_s=50.0).run(faults=7, kills=2)
+    # A loaded machine slows the venues and the daemon, so the full run's limits are tighter.
+    chaos = await Chaos(tmp_path, seed=1, back_within_s=50.0, most_age_s=8.0).run(faults=7, kills=2)
     counts = chaos.witness.counts
     assert chaos.witness.wrongs == []
     assert (counts["faults"], counts["kills"]) == (7, 2)

@@ -8,7 +8,7 @@ import math
 import time
 from collections import Counter, defaultdict
 
-# Data may arrive 1.5 s late, and then be the last for 1.8 s. The rest is for the way here.
+# Data may arrive 1.5 s late, and then be the last for 1.5 s. The rest is for a busy machine.
 MOST_AGE_S = 3.5
 MOST_LOST_LEARNING_S = 5.0
 _CLOCKS_DIFFER_S = 0.02
@@ -17,8 +17,8 @@ HELD = "held"
 
 
 class Witness:
-    def __init__(self, legs):
-        self.legs = legs
+    def __init__(self, legs, most_age_s=MOST_AGE_S):
+        self.legs, self._most_age_s = legs, most_age_s
         self.wrongs, self.counts = [], Counter()
         self.oldest_s = 0.0
         self.latest = {"stream": {}, "broker": {}}
@@ -90,7 +90,7 @@ class Witness:
             made_s.append(self._mids_s.get((signal["name"], round(mid, 3)), 0.0))
         age_s = signal["expires_ns"] / 1e9 - min(made_s)
         self.oldest_s = max(self.oldest_s, age_s)
-        if age_s > MOST_AGE_S:
+        if age_s > self._most_age_s:
             text = f"its data is {at_s - min(made_s):.1f} s old, and {age_s:.1f} s when it expires"
             self.accuse("dead data", text, signal)
 

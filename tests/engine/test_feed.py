@@ -214,3 +214,14 @@ def test_a_busy_stream_is_soon_stale_in_spite_of_earlier_trouble(trouble, per_s,
     flow(3, after_s=6.0)
     engine.advance(engine.now_ns + within_s * SECOND)
     assert engine.signal(name).status == "stale"
+
+
+@pytest.mark.parametrize(("lag_ms", "life_s"), [(0, 3.0), (1000, 2.0), (1500, 1.5)])
+def test_a_quote_that_came_late_expires_sooner(lag_ms, life_s):
+    name = "any:A/B"
+    engine = Engine({"watch": [name], "instruments": {name: {"stale_after_s": 3}}})
+    for step, late_ms in enumerate([0, 0, lag_ms]):
+        now_ns = T0 + 2 * step * SECOND
+        engine.sink().quote(0, now_ns, 99.0, 101.0, 1.0, 1.0, now_ns // 10**6 - late_ms)
+    signal = engine.signal(name)
+    assert (signal.status, signal.expires_ns - signal.ts_ns) == ("live", life_s * SECOND)

@@ -30,6 +30,7 @@ _SMALLEST, LARGEST = 1e-30, 1e30
 
 _MOST_LAG_S, _MOST_POOL_LAG_S = 1.5, 30.0
 _LEAST_SERIES_SILENCE_S = 5.0
+_LEAST_LIFE_NS = int(LEAST_SILENCE_S * SECOND_NS)
 # After a longer gap, as between bars, any price may be true. So it may on a thin tape.
 _JUDGED_GAP_NS = 45 * SECOND_NS
 # Trades come in bursts, so their silence is judged later and more leniently than that of quotes.
@@ -138,7 +139,7 @@ class Feed(State):
             return DROPPED
         self.quote_ns, self.is_one_sided, self._are_quotes_timed = now_ns, False, venue_ms != 0
         self.lag.measure(now_ns, venue_ms)
-        self._alive_until_ns = now_ns + self.pace.allowed_silence_ns(now_ns)
+        self._alive_until_ns = self._valid_until_ns(now_ns)
         trades = self.trade_pace
         if now_ns - trades.last_ns > trades.allowed_ns and trades.ticks >= _KNOWN_TRADE_TICKS:
             # Only the time in which quotes have flowed counts against the trades.
@@ -181,7 +182,7 @@ class Feed(State):
             self.trade_pace.allowed_silence_ns(now_ns)
         else:
             self.price = price
-            self._alive_until_ns = now_ns + self.pace.allowed_silence_ns(now_ns)
+            self._alive_until_ns = self._valid_until_ns(now_ns)
         self._settle(now_ns)
         return TRADE
 
@@ -193,6 +194,13 @@ class Feed(State):
         self.price = value
         self.fresh_until_ns = now_ns + self.pace.allowed_silence_ns(now_ns)
         return VALUE
+
+    @compiled
+    def _valid_until_ns(self, now_ns: int) -> int:
+        """Note a tick. One that came late has used up some of its life on the way."""
+        allowed_ns = self.pace.allowed_silence_ns(now_ns)
+        spent_ns = min(self.lag.lag_ns, allowed_ns - _LEAST_LIFE_NS) if self.is_guarded else 0
+        return now_ns + allowed_ns - max(min(spent_ns, self.lag.most_ns), 0)
 
     @compiled
     def _settle(self, now_ns: int) -> None:
