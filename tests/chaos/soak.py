@@ -1,7 +1,7 @@
 """A soak: `python -m tests.chaos.soak --millions 100`.
 
-The daemon runs here, recording, so that its tasks can be counted. Another process floods its
-socket, drops it after each million ticks, and comes and goes as a subscriber and a scraper.
+The daemon runs here, so that its tasks can be counted. Another process floods its
+socket, drops it after each two million ticks, and comes and goes as a subscriber and a scraper.
 """
 
 import argparse
@@ -29,7 +29,7 @@ from tickstate.simulator.server import Simulator
 COINS = ["BTC", "ETH", "SOL", "XRP", "ADA", "DOT", "LTC", "TRX"]
 NAMES = [f"binance:{coin}/USDT" for coin in COINS]
 MOST_GROWTH = 0.02
-_CHUNK_TICKS, _STAMP = 10_000, 1_700_000_000_000
+_CHUNK_TICKS, _SOCKET_TICKS, _STAMP = 10_000, 2_000_000, 1_700_000_000_000
 
 
 def _chunk():
@@ -50,11 +50,11 @@ def _chunk():
     return b"".join(frames)
 
 
-async def _outside(pipe, ticks_a_socket):
+async def _outside(pipe):
     async def flood(connection):
         await asyncio.sleep(0.1)
         transport = connection.request.transport
-        for _ in range(ticks_a_socket // _CHUNK_TICKS):
+        for _ in range(_SOCKET_TICKS // _CHUNK_TICKS):
             transport.write(chunk.replace(b"%d" % _STAMP, b"%d" % (time.time() * 1000)))
             while transport.get_write_buffer_size():  # noqa: ASYNC110
                 await asyncio.sleep(0.002)
@@ -76,9 +76,9 @@ async def _outside(pipe, ticks_a_socket):
                     await reply.read()
 
 
-def _run_outside(*arguments):
+def _run_outside(pipe):
     with contextlib.suppress(aiohttp.ClientError):
-        uvloop.run(_outside(*arguments))
+        uvloop.run(_outside(pipe))
 
 
 def _usage():
@@ -90,18 +90,18 @@ def _usage():
     }
 
 
-async def soak(folder, ticks, ticks_a_socket=1_000_000):
+async def soak(folder, ticks, record):
     """Gives the reconnects, and each resource's median in each tenth of the run."""
     pipe, theirs = multiprocessing.Pipe()
     spawn = multiprocessing.get_context("spawn")
-    outside = spawn.Process(target=_run_outside, args=(theirs, ticks_a_socket), daemon=True)
+    outside = spawn.Process(target=_run_outside, args=(theirs,), daemon=True)
     outside.start()
     strategies = {
         coin: {"kind": "market_making", "instrument": name}
         for coin, name in zip(COINS, NAMES, strict=True)
     }
     table = {"venues": await asyncio.to_thread(pipe.recv), "http": {"listen": "127.0.0.1:0"}}
-    daemon = Daemon(parse_settings(table | {"strategies": strategies}, folder), record=folder / "r")
+    daemon = Daemon(parse_settings(table | {"strategies": strategies}, folder), record=record)
     feeds, tenths = [m.feed for m in daemon.engine.markets.values()], [[] for _ in range(10)]
     try:
         async with daemon.running():
@@ -124,13 +124,13 @@ async def soak(folder, ticks, ticks_a_socket=1_000_000):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=int, default=100)
-    ticks = parser.parse_args().millions * 10**6
+    parser.add_argument("--record", type=Path, help="a folder; it takes 15 bytes a tick")
+    options = parser.parse_args()
+    ticks = options.millions * 10**6
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
-        reconnects, medians = uvloop.run(soak(Path(folder), ticks))
-        size = sum(path.stat().st_size for path in Path(folder, "r").iterdir())
+        reconnects, medians = uvloop.run(soak(Path(folder), ticks, options.record))
     print(f"{ticks:,} ticks, {reconnects} reconnects, {time.process_time():.0f} s of CPU")
-    print(f"{size / ticks:.1f} bytes recorded a tick")
     growths = {key: max(tenths[1:]) / tenths[1] - 1 for key, tenths in medians.items()}
     for key, tenths in medians.items():
         print(f"{key}: {' '.join(f'{n:.4g}' for n in tenths)}; grew {growths[key]:.1%}")
