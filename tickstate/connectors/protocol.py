@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -84,6 +84,11 @@ class Session(ABC):
     @abstractmethod
     def receive(self, frame: Frame, now_ns: int) -> None:
         """Take a frame. Raise VenueError to have the socket replaced."""
+
+    def receive_all(self, frames: Iterable[Frame], now_ns: int) -> None:
+        """Take the frames of one read."""
+        for frame in frames:
+            self.receive(frame, now_ns)
 
     def expire(self, now_ns: int) -> None:
         """`deadline_ns` has come."""

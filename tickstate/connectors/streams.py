@@ -4,7 +4,7 @@ import itertools
 import logging
 import re
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import ClassVar, Generic, Literal, TypeVar
 
 from tickstate.connectors.book import OrderBook
@@ -87,6 +87,13 @@ class StreamSession(MarketSession, Generic[_S]):
 
     @abstractmethod
     def _ask_snapshot(self, symbol: Symbol) -> None: ...
+
+    @abstractmethod
+    def receive_all(self, frames: Iterable[Frame], now_ns: int) -> None:
+        """A loop of the venue's own, since a call for each frame is a tenth of its cost."""
+
+    def receive(self, frame: Frame, now_ns: int) -> None:
+        self.receive_all((frame,), now_ns)
 
     def follow(self, listings: Sequence[Listing], with_depth: Collection[str]) -> None:
         before, known = self._wanted, self._symbols

@@ -1,6 +1,6 @@
 """The conversation on a Binance socket."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any, ClassVar
 from urllib.parse import parse_qs, quote, urlsplit
 
@@ -112,23 +112,27 @@ class BinanceSession(StreamSession[_Symbol]):
         # When to ask for the funding intervals; None while they are up to date.
         self._funding_info_ns: int | None = None
 
-    def receive(self, frame: Frame, now_ns: int) -> None:
-        try:
-            message = self._decode(frame)
-        except UNREADABLE:
-            self._receive_rare(frame, now_ns)
-            return
-        stream, tick = message.owner, message.data
-        stream.messages += 1
-        if type(tick) is _BookTicker:
-            self.sink.quote(
-                stream.slot, now_ns, tick.bid, tick.ask, tick.bid_size, tick.ask_size, tick.event_ms
-            )
-        elif tick.execution == "MARKET":
-            side = SELL if tick.seller_is_aggressor else BUY
-            self.sink.trade(stream.slot, now_ns, tick.price, tick.size, side, tick.trade_ms)
-        else:
-            self.sink.notice(now_ns, Rejected(stream.symbol.instrument, "not_a_market_trade"))
+    def receive_all(self, frames: Iterable[Frame], now_ns: int) -> None:
+        read, take_quote, take_trade = self._decode, self.sink.quote, self.sink.trade
+        for frame in frames:
+            try:
+                message = read(frame)
+            except UNREADABLE:
+                self._receive_rare(frame, now_ns)
+                read = self._decode
+                continue
+            stream, tick = message.owner, message.data
+            stream.messages += 1
+            slot = stream.slot
+            if type(tick) is _BookTicker:
+                take_quote(
+                    slot, now_ns, tick.bid, tick.ask, tick.bid_size, tick.ask_size, tick.event_ms
+                )
+            elif tick.execution == "MARKET":
+                side = SELL if tick.seller_is_aggressor else BUY
+                take_trade(slot, now_ns, tick.price, tick.size, side, tick.trade_ms)
+            else:
+                self.sink.notice(now_ns, Rejected(stream.symbol.instrument, "not_a_market_trade"))
 
     def expire(self, now_ns: int) -> None:
         super().expire(now_ns)

@@ -1,6 +1,6 @@
 """The conversation on a Bybit socket."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Annotated, ClassVar, Literal
 
 import msgspec
@@ -127,28 +127,29 @@ class BybitSession(StreamSession[_Symbol]):
             self.outgoing.append(b'{"op":"ping"}')
             self._ping_ns, self._awaits_pong = now_ns + _PING_EVERY_NS, True
 
-    def receive(self, frame: Frame, now_ns: int) -> None:
-        try:
-            message = self._decode(frame)
-        except UNREADABLE:
-            self._receive_rare(frame, now_ns)
-            return
-        stream, data = message.owner, message.data
-        stream.messages += 1
-        if type(data) is _Top:
-            stream.symbol.top = data
-            bid, bid_size = data.bids[0]
-            ask, ask_size = data.asks[0]
-            self.sink.quote(stream.slot, now_ns, bid, ask, bid_size, ask_size, message.ts)
-            return
-        for trade in data:
-            side = _SIDES.get(trade.taker_side)
-            if side and not trade.is_block:
-                self.sink.trade(stream.slot, now_ns, trade.price, trade.size, side, trade.trade_ms)
-            elif side:
-                self.sink.notice(now_ns, Rejected(stream.symbol.instrument, "not_a_market_trade"))
-            else:
-                self.sink.notice(now_ns, Rejected(stream.symbol.instrument, "malformed"))
+    def receive_all(self, frames: Iterable[Frame], now_ns: int) -> None:
+        read, take_quote, take_trade = self._decode, self.sink.quote, self.sink.trade
+        for frame in frames:
+            try:
+                message = read(frame)
+            except UNREADABLE:
+                self._receive_rare(frame, now_ns)
+                continue
+            stream, data = message.owner, message.data
+            stream.messages += 1
+            if type(data) is _Top:
+                stream.symbol.top = data
+                ((bid, bid_size),), ((ask, ask_size),) = data.bids, data.asks
+                take_quote(stream.slot, now_ns, bid, ask, bid_size, ask_size, message.ts)
+                continue
+            for trade in data:
+                side = _SIDES.get(trade.taker_side)
+                if side and not trade.is_block:
+                    take_trade(stream.slot, now_ns, trade.price, trade.size, side, trade.trade_ms)
+                else:
+                    name = stream.symbol.instrument
+                    rejected = Rejected(name, "not_a_market_trade" if side else "malformed")
+                    self.sink.notice(now_ns, rejected)
 
     def _receive_rare(self, frame: Frame, now_ns: int) -> None:
         try:
