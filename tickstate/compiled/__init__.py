@@ -16,6 +16,7 @@ Compiled code cannot allocate, checks every index, and raises only constant mess
 `docs/architecture.md` has the rest.
 """
 
+from tickstate.compiled.ahead import members_in_reach
 from tickstate.compiled.batch import Results, run_batch
 from tickstate.compiled.kinds import Ints, Matrix, Table, Transient, Vector
 from tickstate.compiled.marks import attempt, compiled, result
@@ -35,6 +36,7 @@ __all__ = [
     "compiled",
     "handle",
     "interpreted",
+    "members_in_reach",
     "result",
     "run_batch",
     "state",

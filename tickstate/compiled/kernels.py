@@ -21,6 +21,7 @@ import platformdirs
 
 from tickstate.compiled.arguments import convert_call
 from tickstate.compiled.fingerprint import fingerprint
+from tickstate.compiled.helper import compile_in_helper
 from tickstate.compiled.kinds import signature_of
 
 Convention = Literal["method", "getter", "native"]
@@ -87,7 +88,7 @@ def _descriptor(constructor: str, owner: type, definition: ctypes.Structure) -> 
 
 
 def _load(owner: type, function: Function, convention: Convention) -> int:
-    _start_llvm()
+    start_llvm()
     code = _object_code(owner, function, convention)
     if b"numba_" in code:  # a few mathematical functions live in numba's own library
         importlib.import_module("tickstate.compiled.entry")
@@ -107,9 +108,10 @@ def _object_code(owner: type, function: Function, convention: Convention) -> byt
         if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
             return stored[_DIGEST_BYTES:]
     _announce_compiling()
-    from tickstate.compiled.entry import compile_kernel
+    if not (code := compile_in_helper(owner, function, convention)):
+        from tickstate.compiled.entry import compile_kernel
 
-    code = compile_kernel(owner, function, convention)
+        code = compile_kernel(owner, function, convention)
     # Without a cache every start compiles again, which is slower and no less right.
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -139,7 +141,7 @@ def _raise(pickled: bytes) -> NoReturn:
 
 
 @functools.cache
-def _start_llvm() -> None:
+def start_llvm() -> None:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     probe = ctypes.c_int64()

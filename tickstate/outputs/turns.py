@@ -6,19 +6,21 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 _T = TypeVar("_T")
-_SLICE_S = 0.001
+# A slice grows with the ticks' turn before it, so that a job ends in time in a burst too.
+_LEAST_SLICE_S, _MOST_SLICE_S, _SLICE_SHARE = 0.001, 0.003, 0.15
 # A turn of the loop that is over this soon had no backlog of ticks to see to.
 _IDLE_TURN_S = 0.0002
 
 
 async def in_slices(items: Iterable[_T], take: Callable[[_T], object]) -> None:
-    """Pass each item to `take`, and let the ticks in every millisecond."""
-    end_s = time.perf_counter() + _SLICE_S
+    """Pass each item to `take`, and let the ticks in between slices."""
+    end_s = time.perf_counter() + _LEAST_SLICE_S
     for item in items:
         take(item)
         if time.perf_counter() > end_s:
             await asyncio.sleep(0)
-            end_s = time.perf_counter() + _SLICE_S
+            share_s = _SLICE_SHARE * (time.perf_counter() - end_s)
+            end_s = time.perf_counter() + min(max(share_s, _LEAST_SLICE_S), _MOST_SLICE_S)
 
 
 async def give_way(most_s: float) -> None:
