@@ -25,8 +25,8 @@ def test_the_model_from_sums_equals_a_dense_gaussian_process():
 
     volumes = []
     for common, specific in (0.5, 0.2), (3.0, 0.01):
-        sums = book.products[ledger.ALL], book.cells
-        fit = effects.Effects(*sums, 2.0, np.full(4, common), specific)
+        products, groups = book.products[ledger.ALL], effects.Groups(book.cells, specific)
+        fit = effects.Effects(products, groups, 2.0, np.full(4, common))
         # The three arms on symbol 1, then on symbol 2.
         asked = np.r_[arm, 0, 1, 2, 0, 1, 2], np.r_[group, 1, 1, 1, 2, 2, 2]
         k = kernel(*asked, np.r_[z[:, 1], [0.7] * 6], common, specific)
@@ -39,7 +39,7 @@ def test_the_model_from_sums_equals_a_dense_gaussian_process():
         assert_allclose(covariance, mix @ (k[n:, n:] - k[n:, :n] @ inverse @ k[:n, n:]) @ mix.T)
         assert fit.misfit == pytest.approx(z[:, 2] @ inverse @ z[:, 2])
         errors = weight * (z[:, 2] - k[:n, :n] @ inverse @ z[:, 2]) ** 2
-        assert_allclose(fit.squared_errors(*sums), np.bincount(arm, errors))
+        assert_allclose(fit.squared_errors(products), np.bincount(arm, errors))
         volumes.append(fit.log_volume + np.linalg.slogdet(inverse)[1])
     assert volumes[0] == pytest.approx(volumes[1])
 

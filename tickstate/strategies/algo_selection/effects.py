@@ -7,6 +7,8 @@ Within one group (a symbol, or another desk) the effects on the arms have covari
 in time linear in their number.
 """
 
+import functools
+
 import numpy as np
 
 from tickstate.compiled import Matrix, Vector
@@ -16,71 +18,83 @@ from tickstate.compiled import Matrix, Vector
 _LEVEL, _SHARED_SLOPE, _OWN_SLOPE = 100.0, 1.0, 0.3**2
 
 
+class Groups:
+    """What follows from a ledger's `cells` [group, arm, z] and `specific`, whatever `common` is.
+
+    Groups lie along the last axis, which is the long one.
+    """
+
+    def __init__(self, cells: Matrix, specific: float) -> None:
+        sums = np.ascontiguousarray(cells.transpose(1, 2, 0))
+        self.specific, self.weights = specific, sums[:, 0]
+        # The share of a cell's mean that the arm's effect on the group does not take.
+        self.left = 1.0 / (1.0 + specific * self.weights)
+        self.linked = sums * self.left[:, None]
+        self.precision = self.linked[:, 0].sum(axis=0)
+        self.explained = specific * self.linked @ sums.transpose(0, 2, 1)
+        self.log_volume = -np.log(self.left).sum()
+
+
 class Effects:
-    """The posterior, given `products` [arm, z, z] and `cells` [group, arm, z] as a ledger has them.
+    """The posterior, given `products` [arm, z, z] as a ledger has them.
 
     `spread` is the prior variance of the differences between the arms' levels.
     """
 
-    def __init__(
-        self, products: Matrix, cells: Matrix, spread: float, common: Vector, specific: float
-    ) -> None:
+    def __init__(self, products: Matrix, groups: Groups, spread: float, common: Vector) -> None:
         arms, width = products.shape[:2]
-        self._common, self._specific, weights = common, specific, cells[:, :, 0]
-        self._means = cells / np.where(weights > 0.0, weights, 1.0)[:, :, None]
-        self._precisions = weights / (1.0 + specific * weights)
-        self._pull = common / (1.0 + common * self._precisions.sum(axis=1))
+        self.groups, self._pull = groups, common / (1.0 + common * groups.precision)
+        linked = groups.linked.reshape(arms * width, len(common))
+        sums = -_product(linked * self._pull, linked).reshape(arms, width, arms, width)
+        sums[range(arms), :, range(arms)] += products - groups.explained
 
-        by_arm = self._means.transpose(1, 2, 0)
-        explained = by_arm * (weights - self._precisions).T[:, None] @ by_arm.transpose(0, 2, 1)
-        linked = (self._means * self._precisions[:, :, None]).reshape(len(cells), arms * width)
-        sums = -_product(linked.T * self._pull, linked).reshape(arms, width, arms, width)
-        sums[range(arms), :, range(arms)] += products - explained
-
-        size, slopes = arms * (width - 1), width - 2
-        prior = np.kron(np.ones((arms, arms)), np.diag([_LEVEL, *[_SHARED_SLOPE] * slopes]))
-        prior += np.diag([spread, *[_OWN_SLOPE] * slopes] * arms)
-        information = sums[:, :-1, :, :-1].reshape(size, size) + np.linalg.inv(prior)
+        size = arms * (width - 1)
+        information = sums[:, :-1, :, :-1].reshape(size, size) + _prior(arms, width - 2, spread)
         evidence = sums[:, :-1, :, -1].sum(axis=2).ravel()
-        self._covariance = np.linalg.inv(information)
-        self._coef = self._covariance @ evidence
+        self._information, self._coef = information, np.linalg.solve(information, evidence)
         # With these two, -2 ln(likelihood) = log_volume + misfit / noise + n ln(noise) + constant.
         self.misfit = float(sums[:, -1, :, -1].sum() - self._coef @ evidence)
         self.log_volume = float(
             np.linalg.slogdet(information)[1]
-            + np.log1p(specific * weights).sum()
+            + groups.log_volume
             + np.log(common / self._pull).sum()
         )
 
     def predict(self, x: Vector, shares: Vector, new_share: float) -> tuple[Vector, Matrix]:
         """The arms' means and their covariance at x = (1, context), over a mix of the groups."""
-        arms, used = self._means.shape[1], shares.nonzero()[0]
-        same, shares, precisions = np.eye(arms), shares[used, None, None], self._precisions[used]
-        priors = self._specific * same + self._common[used, None, None]
-        inverses = precisions[:, None] * (same - (self._pull[used, None] * precisions)[:, :, None])
-        gains = priors @ inverses
-        learned = (shares * gains).T @ self._means[used].transpose(1, 0, 2)
-        learned = learned.transpose(1, 0, 2)
-        loads = (same[:, :, None] * x - learned[:, :, :-1]).reshape(arms, -1)
-        covariance = loads @ self._covariance @ loads.T
-        covariance += (shares**2 * (priors - gains @ priors)).sum(axis=0)
-        covariance += new_share**2 * self._specific * same
+        groups, arms = self.groups, len(self.groups.left)
+        same, pulled = np.eye(arms)[:, :, None], groups.left * shares * self._pull
+        linked = groups.linked.reshape(arms * (len(x) + 1), len(shares))
+        learned = _product(pulled, linked).reshape(arms, arms, -1)
+        learned += same * groups.specific * (groups.linked @ shares)
+        loads = (same * x - learned[:, :, :-1]).reshape(arms, -1)
+        covariance = loads @ np.linalg.solve(self._information, loads.T)
+        covariance += _product(pulled * shares, groups.left)
+        covariance += np.diag(groups.specific * (groups.left @ shares**2 + new_share**2))
         return loads @ self._coef + learned[:, :, -1].sum(axis=1), covariance
 
-    def squared_errors(self, products: Matrix, cells: Matrix) -> Vector:
+    def squared_errors(self, products: Matrix) -> Vector:
         """Each arm's weighted sum of squared residuals."""
-        arms = len(products)
+        groups, arms = self.groups, len(products)
         contrast = np.column_stack([-self._coef.reshape(arms, -1), np.ones(arms)])
-        gaps = (self._means * contrast).sum(axis=2)
-        level = self._pull * (self._precisions * gaps).sum(axis=1)
-        left = (gaps - level[:, None]) / (1.0 + self._specific * cells[:, :, 0])
-        about_line = np.einsum("ai,aij,aj->a", contrast, products, contrast)
-        errors: Vector = about_line - (cells[:, :, 0] * (gaps**2 - left**2)).sum(axis=0)
-        return np.maximum(errors, 0.0)
+        linked = (contrast[:, None] @ groups.linked)[:, 0]
+        level = self._pull * linked.sum(axis=0)
+        effects = groups.specific * linked + groups.left * level
+        explained = effects * (2.0 * linked / groups.left - groups.weights * effects)
+        errors: Vector = np.einsum("ai,aij,aj->a", contrast, products, contrast)
+        return np.maximum(errors - explained.sum(axis=1), 0.0)
+
+
+@functools.lru_cache(maxsize=8)
+def _prior(arms: int, slopes: int, spread: float) -> Matrix:
+    """The inverse of the coefficients' prior covariance."""
+    shared = np.kron(np.ones((arms, arms)), np.diag([_LEVEL, *[_SHARED_SLOPE] * slopes]))
+    return np.linalg.inv(shared + np.diag([spread, *[_OWN_SLOPE] * slopes] * arms))
 
 
 def _product(left: Matrix, right: Matrix) -> Matrix:
-    """left @ right, in pieces too small for BLAS to start threads: on a busy machine they stall."""
-    step = max(200_000 // len(left) ** 2, 16)
-    pieces = (left[:, i : i + step] @ right[i : i + step] for i in range(0, len(right), step))
-    return sum(pieces, np.zeros((len(left), len(left))))
+    """left @ right.T, in pieces too small for BLAS to start threads, which can stall."""
+    step = max(200_000 // (len(left) * len(right)), 16)
+    starts = range(0, left.shape[1], step)
+    pieces = (left[:, i : i + step] @ right[:, i : i + step].T for i in starts)
+    return sum(pieces, np.zeros((len(left), len(right))))

@@ -1,6 +1,5 @@
 """Beliefs about the arms, from a desk's own sums and other desks' means."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 from tickstate.compiled import Matrix, Vector
 from tickstate.estimators.bandit_policy import SHARED_NOISE_ORDERS
 from tickstate.estimators.bandit_pooling import LEAST_ORDERS
-from tickstate.strategies.algo_selection.effects import Effects
+from tickstate.strategies.algo_selection.effects import Effects, Groups
 from tickstate.strategies.algo_selection.ledger import ALL, Ledger
 
 # Candidates, in units of the noise's variance, for how much symbols differ, and how much an arm's
@@ -49,7 +48,7 @@ class Posterior:
         known = noise_sd and unit * noise_sd**2
         scatter = products[:, -1, -1].sum() / (count or 1.0)
         spread = max(1.0, scatter / known) if known else 1.0
-        effects, common, specific = _likeliest(products, cells, spread, count, known)
+        effects, common = _likeliest(products, cells, spread, count, known)
         learned = effects.misfit / count * max(count, 4.0) / max(count - 3.0, 1.0) if count else 0.0
         if reports and count < 2 * LEAST_ORDERS:
             learned = float(np.mean([r.noises[r.counts > 0].mean() for r in reports]))
@@ -58,7 +57,7 @@ class Posterior:
 
         ratios, self.worths = np.ones(len(counts)), np.full(len(counts), math.inf)
         if not known:
-            errors, freedom = effects.squared_errors(products, cells), np.maximum(counts - 1.0, 0.0)
+            errors, freedom = effects.squared_errors(products), np.maximum(counts - 1.0, 0.0)
             self.worths = SHARED_NOISE_ORDERS + freedom
             if errors.sum() > 0.0 and freedom.sum() > 0.0:
                 ratios = (SHARED_NOISE_ORDERS + errors / errors.sum() * freedom.sum()) / self.worths
@@ -71,8 +70,8 @@ class Posterior:
             products = products + weights[:, None, None] * rows[:, :, None] * rows[:, None]
             cells = np.concatenate([cells, [weights[:, None] * rows]])
         commons = np.r_[np.full(len(self._flow), common), [common + _DESK_LEVEL] * len(reports)]
-        self._effects, self._common = Effects(products, cells, spread, commons, specific), common
-        self._groups = len(cells)
+        self._effects = Effects(products, Groups(cells, effects.groups.specific), spread, commons)
+        self._common, self._groups = common, len(cells)
 
     def predict(self, symbol: str | None, context: Vector) -> tuple[Vector, Matrix]:
         """The arms' means and covariance. NaN is the usual context, and None the usual symbols."""
@@ -94,14 +93,17 @@ class Posterior:
 
 def _likeliest(
     products: Matrix, cells: Matrix, spread: float, count: float, noise: float | None
-) -> tuple[Effects, float, float]:
-    def surprise(fit: tuple[Effects, float, float]) -> float:
+) -> tuple[Effects, float]:
+    def surprise(fit: tuple[Effects, float]) -> float:
         misfit = max(fit[0].misfit, 1e-200)
         return fit[0].log_volume + (misfit / noise if noise else count * math.log(misfit))
 
-    pairs = list(itertools.product(_COMMON, _SPECIFIC))[: None if len(cells) > 1 else 1]
-    fits = ((Effects(products, cells, spread, np.full(len(cells), c), s), c, s) for c, s in pairs)
-    return min(fits, key=surprise)
+    fits = (
+        (Effects(products, groups, spread, np.full(len(cells), common)), common)
+        for groups in (Groups(cells, specific) for specific in _SPECIFIC)
+        for common in _COMMON
+    )
+    return min(fits, key=surprise) if len(cells) > 1 else next(fits)
 
 
 def _standardiser(products: Matrix, reports: Sequence[Report], origin: Vector) -> Matrix:

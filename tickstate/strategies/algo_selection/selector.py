@@ -127,7 +127,7 @@ class AlgoSelector:
         """`noise` is this order's deviation beside the others'; `t` is when it was sent (s)."""
         index, row = self.index(arm), np.array([1.0, *self.read_context(context), value])
         if missing := [name for name in self.features if name not in (context or {})]:
-            raise ValueError(f"the context lacks {', '.join(missing)}")
+            raise ValueError(f"the context lacks {', '.join(missing)}, which each result needs")
         if not abs(value) < _LARGEST or not (noise is None or 1 / _LARGEST < noise < _LARGEST):
             raise ValueError("the value must be finite, and the noise positive, within 1e30")
         if self._has_noises not in (None, noise is not None):
