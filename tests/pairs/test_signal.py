@@ -9,6 +9,7 @@ from tickstate.errors import SettingsError
 from tickstate.research.pairs import Backtest, simulate_pair, train_allocator
 from tickstate.research.pairs.backtest import DEFAULTS
 from tickstate.simulator.market import Asset, Product, SimulatedMarket
+from tickstate.strategies.pairs.signal import INTACT, JUMPED, WANDERED
 from tickstate.strategies.pairs.sizer import new_allocator, save_allocator
 
 A, B, DAY = "nyse:A", "nyse:B", 86_400 * SECOND
@@ -115,13 +116,25 @@ def test_a_jump_halts_until_resumed_even_across_a_restart(fit):
     assert (last.status, last.values["reduce"]) == ("live", None)
 
 
-def test_a_spread_that_wanders_off_halts_and_one_that_returns_does_not():
-    def halted(breaks_at):
-        pairs = (simulate_pair(seed, 1200, breaks_at, momentum=0.0) for seed in range(60))
-        return np.mean([Backtest(*pair[:3]).signal.breakage > 0 for pair in pairs])
+@pytest.mark.parametrize("fit", ["online", "once"])
+def test_a_spread_that_wanders_off_halts_and_one_that_returns_does_not(fit):
+    settings = replace(DEFAULTS, fit=fit)
 
-    assert halted(800) > 0.85
-    assert halted(1200) < 0.05
+    def breakages(breaks_at):
+        pairs = (simulate_pair(seed, 1200, breaks_at, momentum=0.0) for seed in range(60))
+        return np.array([Backtest(*pair[:3], settings).signal.breakage for pair in pairs])
+
+    assert np.mean(breakages(800) != INTACT) > 0.85
+    assert np.isin(breakages(1200), (JUMPED, WANDERED)).mean() < 0.05
+
+
+def test_a_line_that_prices_have_outgrown_is_not_called_a_break():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.normal(0, 0.001, 250), np.linspace(0, 0.3, 2500)]
+    a, b = np.exp(x + rng.normal(0, 0.005, len(x))), np.exp(x)
+    # Noise in b, while it stays in one place, hides the hedge ratio from the warm-up.
+    b[:250] *= rng.lognormal(0, 0.002, 250)
+    assert "out of date" in play(engine_with(fit="once"), a, b)[-1].reason
 
 
 @pytest.mark.parametrize("bar_s", [60, 86_400])
@@ -171,4 +184,4 @@ async def test_it_goes_live_in_the_daemon(tmp_path):
     strategies = {"p": {"kind": "pairs", "legs": legs} | quick}
     async with playing(market) as venues, daemon_on(venues, tmp_path, strategies=strategies) as d:
         await until(lambda: d.read("p").values["holding"] not in (None, "none"), 120)
-        assert d.read("p").values["trades"] > 0
+        assert d.read("p").values["triggers"] > 0

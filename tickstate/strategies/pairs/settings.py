@@ -70,7 +70,7 @@ class PairsValues(Struct):
         float, about("Evidence that it no longer returns; 1 halts", chart="Break")
     ]
     bars: Annotated[int, about("Bars sampled", counter=True)]
-    trades: Annotated[int, about("Trades opened", counter=True)]
+    triggers: Annotated[int, about("Trades opened", counter=True)]
     reduce: Annotated[Action | None, about("After a break, the trade that closes the position")]
     allocation: Annotated[
         float | None, about("Share of capital in the trade", live_only=True, chart="Allocation")

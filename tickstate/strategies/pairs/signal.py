@@ -13,7 +13,7 @@ from tickstate.strategies.pairs.watch import Watch
 # How many z-scores an allocator is shown, and their greatest size.
 WINDOW, MOST_FEATURE = 16, 10.0
 # Why a relationship is broken.
-INTACT, JUMPED, WANDERED = 0, 1, 2
+INTACT, JUMPED, WANDERED, OUTGROWN = 0, 1, 2, 3
 FAR_BARS = 3
 # A gap of this many usual ones has left the online level behind.
 _OUTAGE_GAPS = 10.0
@@ -36,7 +36,8 @@ class PairSignal(State):
     _fee_a: Final[float]
     _fee_b: Final[float]
 
-    # Trades are judged by the first, and breaks by the second. Fitted once, they are the same.
+    # Trades are judged by the first, and breaks by the second, which is tracked under either fit:
+    # the error of a fixed hedge ratio grows as prices move, and would look like a break.
     line: Line
     long_run: Line
     watch: Watch
@@ -74,9 +75,8 @@ class PairSignal(State):
         self._warm_up_bars, self._break_zscore = settings.warm_up_bars, settings.break_zscore
         self._fee_a, self._fee_b = fee_a, fee_b
         quick, slow = settings.level_half_life_bars, settings.hedge_half_life_bars
-        if not self._is_online:
-            quick = slow = math.inf
-        self.line, self.long_run, self.watch = Line(quick, slow), Line(slow, slow), Watch()
+        self.line = Line(quick, slow) if self._is_online else Line(math.inf, math.inf)
+        self.long_run, self.watch = Line(slow, slow), Watch()
         self._features, self._recent = np.zeros(WINDOW), np.zeros(WINDOW)
 
     @compiled
@@ -97,10 +97,12 @@ class PairSignal(State):
             if is_continued and long_run.count >= 2 * WINDOW:
                 before = long_run.deviation(self._x, self._y)
                 self.watch.update(before, long_run.deviation(x, y) - before, is_warm)
-            is_far = abs(long_run.deviation(x, y)) > self._break_zscore * long_run.sd
+            has_jumped = abs(long_run.deviation(x, y)) > self._break_zscore * long_run.sd
+            is_off_line = abs(line.deviation(x, y)) > self._break_zscore * line.sd
+            is_far = has_jumped or (is_off_line and not self._is_online)
             self.far_bars = self.far_bars + 1 if is_far and is_warm and self._can_break else 0
             if self.far_bars >= FAR_BARS:
-                self.breakage, self.broken_side = JUMPED, self.side
+                self.breakage, self.broken_side = JUMPED if has_jumped else OUTGROWN, self.side
             elif self._can_break and self.watch.score >= 1.0:
                 self.breakage, self.broken_side = WANDERED, self.side
 
@@ -116,8 +118,8 @@ class PairSignal(State):
         # A price that may be a break must not widen the deviation that it is judged by.
         if (self._is_online or not is_warm) and (self.breakage or not self.far_bars):
             line.learn(x, y)
-            if not self.breakage:
-                long_run.learn(x, y)
+        if not (self.breakage or self.far_bars):
+            long_run.learn(x, y)
         self._x, self._y = x, y
 
     @compiled

@@ -10,7 +10,7 @@ from tickstate.strategies.base import BPS, HALTED, LIVE, WARMING, Strategy
 from tickstate.strategies.feed import Feed
 from tickstate.strategies.market import Market
 from tickstate.strategies.pairs.settings import ACTIONS, PairsSettings, PairsValues
-from tickstate.strategies.pairs.signal import FAR_BARS, JUMPED, PairSignal
+from tickstate.strategies.pairs.signal import FAR_BARS, JUMPED, OUTGROWN, PairSignal
 from tickstate.strategies.pairs.sizer import Sizer, load_allocator, new_allocator
 from tickstate.ticks import QUOTE, SECOND_NS, TRADE, VALUE
 
@@ -89,14 +89,19 @@ class Pairs(Strategy):
         signal, settings = self.signal, self.settings
         if signal.breakage:
             far = f"was over {settings.break_zscore:g} deviations out for {FAR_BARS} bars"
+            if signal.breakage == OUTGROWN:
+                return (
+                    f"the line fitted once is out of date: the spread {far}; resume fits it again"
+                )
             why = far if signal.breakage == JUMPED else "has stopped returning to its level"
-            return f"the relationship has broken: the spread {why}"
+            return f"the relationship has broken: the spread {why}; see resume and halt_on_break"
         if self._has_no_logarithm:
             return "a price is zero or negative"
         waiting = f"waiting for prices of both legs within {self._most_skew_ns / SECOND_NS:g} s"
         if not signal.bars or now_ns >= self.valid_until_ns or signal.is_resuming:
             return waiting
-        return f"fitting the spread: {signal.line.count} of {self._warm_up_bars} bars"
+        count = f"{signal.line.count} of {self._warm_up_bars} bars"
+        return f"fitting the spread: {count}, at most one each {settings.bar_s:g} s"
 
     def values(self, now_ns: int) -> PairsValues:
         signal, entry = self.signal, self.settings.entry_zscore
@@ -115,7 +120,7 @@ class Pairs(Strategy):
             half_life_bars=-math.log(2.0) / math.log1p(-min(pull, 0.999)) if pull else math.nan,
             break_score=signal.watch.score if signal.bars > self._warm_up_bars else math.nan,
             bars=signal.bars,
-            trades=signal.trades,
+            triggers=signal.trades,
             reduce=ACTIONS[-signal.broken_side] if signal.broken_side else None,
             allocation=share,
             units_a=share * signal.units_a,
