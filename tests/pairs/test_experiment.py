@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
 from tests.support import data_file, program, tickstate
@@ -16,7 +17,9 @@ from tickstate.research.pairs import (
     scan_pairs,
     simulate_pair,
 )
-from tickstate.research.pairs.experiment import ALLOCATED, BASELINE, CONTROL, ONLINE
+from tickstate.research.pairs.backtest import DEFAULTS
+from tickstate.research.pairs.experiment import ALLOCATED, BASELINE, CONTROL, ONLINE, PRICE_BASELINE
+from tickstate.research.pairs.price_baseline import price_baseline
 from tickstate.research.replay import Replay
 from tickstate.settings import load_settings, parse_settings
 from tickstate.signals import Value
@@ -107,7 +110,16 @@ def test_a_folder_in_use_is_not_overwritten(folder, study):
     assert (done.returncode, "new folder" in done.stderr) == (2, True)
 
 
-def test_paper_trading_a_replay_gives_the_experiments_profit(folder):
+def test_the_baseline_on_raw_prices_holds_the_fitted_ratio_until_the_line_is_crossed():
+    b = np.array([10.0, 10, 20, 20, 10, 10, 20, 20, 20, 20])
+    a = 5 + 2 * b + np.array([1, -1, 1, -1, 0.9, 2, 0.1, -0.1, -3, 1.5])
+    units, trades = price_baseline(a, b, 4, DEFAULTS)
+    sizes = np.array([0, 0, 0, 0, 0, -1 / 47, -1 / 47, 0, 1 / 82, -1 / 86.5])
+    np.testing.assert_allclose(units, np.outer(sizes, [1, -2]))
+    assert trades == 3
+
+
+def on_paper(folder):
     legs = ["nyse:C", "nyse:D"]
     table = {"strategies": {"p": {"kind": "pairs", "legs": legs}}}
     table["instruments"] = {leg: {"taker_fee_bps": 5} for leg in legs}
@@ -115,6 +127,25 @@ def test_paper_trading_a_replay_gives_the_experiments_profit(folder):
     replay = Replay(parse_settings(table), recordings)
     paper = replay.trade_on_paper("p")
     replay.run()
+    return paper
+
+
+def test_a_replay_that_halts_says_when_and_what_trading_on_would_have_made(tmp_path):
+    a, b, t = PRICES.columns(2, 3)
+    a = np.where(np.arange(900) < 500, a, a / 2)
+    for name, row in ("C", a), ("D", b):
+        lines = (f"{day},{price!r}\n" for day, price in zip(DAYS, row.tolist(), strict=True))
+        (tmp_path / f"{name}.csv").write_text("Date,Close\n" + "".join(lines))
+    paper = on_paper(tmp_path)
+    unhalted = paper.results()[-1]
+    gains, _ = Backtest(a, b, t, replace(DEFAULTS, halt_on_break=False)).account(0.5)
+    assert unhalted.profit + unhalted.fees == pytest.approx(10_000 * gains.sum())
+    # A daily bar is known at the end of its day.
+    assert f"halted at {DAYS[503]}" in paper.assumptions()
+
+
+def test_paper_trading_a_replay_gives_the_experiments_profit(folder):
+    paper = on_paper(folder)
     backtest = Backtest(*PRICES.columns(2, 3), fee=5e-4)
     for delay_bars, result in enumerate(paper.results()):
         gains, fees = backtest.account(0.5, delay_bars)
@@ -129,4 +160,5 @@ def test_the_figures_on_real_equities():
     run = run_experiment(prices, pairs, ns("2018"))
     assert len(pairs) == 788
     assert run.mean(ONLINE, False, less=BASELINE).mean == pytest.approx(0.0149, abs=1e-4)
+    assert run.mean(PRICE_BASELINE, False).mean == pytest.approx(-0.0008, abs=1e-4)
     assert run.mean(ALLOCATED, True, less=CONTROL).low > 0

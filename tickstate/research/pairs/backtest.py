@@ -52,13 +52,17 @@ class Backtest:
         ).share
 
     def account(self, shares: Vector | float, delay_bars: int = 0) -> Account:
-        """What is open at the end is closed at the last prices."""
         units = np.column_stack([self.bars.units_a * shares, self.bars.units_b * shares])
-        units = np.pad(units, ((1 + delay_bars, 0), (0, 0)))[: len(units) + 1]
-        units[-1] = 0.0
-        moves = np.diff(self.prices, axis=0, prepend=self.prices[:1])
-        traded = np.abs(np.diff(units, axis=0)) * self.prices
-        return Account((units[:-1] * moves).sum(axis=1), self._fee * traded.sum(axis=1))
+        return account_for(self.prices, units, self._fee, delay_bars)
+
+
+def account_for(prices: Matrix, units: Matrix, fee: float, delay_bars: int = 0) -> Account:
+    """`units` are wanted after each bar. What is open at the end is closed at the last prices."""
+    units = np.pad(units, ((1 + delay_bars, 0), (0, 0)))[: len(units) + 1]
+    units[-1] = 0.0
+    moves = np.diff(prices, axis=0, prepend=prices[:1])
+    traded = np.abs(np.diff(units, axis=0)) * prices
+    return Account((units[:-1] * moves).sum(axis=1), fee * traded.sum(axis=1))
 
 
 def train_allocator(histories: list[Trades], seed: int = 0) -> Allocator:

@@ -9,15 +9,23 @@ from msgspec.structs import replace
 from tickstate.compiled import Ints, Matrix, Table, Vector
 from tickstate.errors import InputError
 from tickstate.estimators.allocator import Allocator
-from tickstate.research.pairs.backtest import DEFAULTS, Backtest, Trades, train_allocator
+from tickstate.research.pairs.backtest import (
+    DEFAULTS,
+    Backtest,
+    Trades,
+    account_for,
+    train_allocator,
+)
 from tickstate.research.pairs.intervals import Estimate, independent_mean, shared_ticker_mean
 from tickstate.research.pairs.jobs import Map
+from tickstate.research.pairs.price_baseline import price_baseline
 from tickstate.research.pairs.prices import Prices
 from tickstate.strategies.pairs.settings import PairsSettings
 
 BASELINE_SHARE = 0.5
-RULES = BASELINE, ONLINE, NEVER_HALTED, LATE, ALLOCATED, CONTROL = (
+RULES = BASELINE, PRICE_BASELINE, ONLINE, NEVER_HALTED, LATE, ALLOCATED, CONTROL = (
     "baseline: fitted once",
+    "baseline on raw prices",
     "online",
     "online, never halted",
     "online, a bar late",
@@ -138,23 +146,27 @@ def _test(
         Backtest(*columns, s, fee) for s in (replace(unhalted, fit="once"), settings, unhalted)
     )
     shares = online.shares(allocator)
-    runs: list[tuple[Backtest, Vector | float, int]] = [
-        (once, BASELINE_SHARE, 0),
-        (online, BASELINE_SHARE, 0),
-        (never_halted, BASELINE_SHARE, 0),
-        (online, BASELINE_SHARE, 1),
-        (online, shares, 0),
-        (online, 1.0, 0),
+    units, price_trades = price_baseline(*columns[:2], warm_up, settings)
+    runs = [
+        once.account(BASELINE_SHARE),
+        account_for(once.prices, BASELINE_SHARE * units, fee),
+        online.account(BASELINE_SHARE),
+        never_halted.account(BASELINE_SHARE),
+        online.account(BASELINE_SHARE, delay_bars=1),
+        online.account(shares),
+        online.account(1.0),
     ]
     accounts = np.zeros((len(RULES), 2, len(prices.times_ns) - split))
-    for account, (backtest, share, delay_bars) in zip(accounts, runs, strict=True):
-        account[:, shared[warm_up:] - split] = np.array(backtest.account(share, delay_bars))[
-            :, warm_up:
-        ]
+    accounts[:, :, shared[warm_up:] - split] = np.array(runs)[:, :, warm_up:]
+    trades = {
+        BASELINE: once.signal.trades,
+        PRICE_BASELINE: price_trades,
+        NEVER_HALTED: never_halted.signal.trades,
+    }
     return _Outcome(
         accounts[:, 0],
         accounts[:, 1],
-        [backtest.signal.trades for backtest, _, _ in runs],
+        [trades.get(rule, online.signal.trades) for rule in RULES],
         int(online.is_open.sum()),
         float(shares[online.is_open].sum()),
         bool(online.signal.breakage),

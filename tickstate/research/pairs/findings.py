@@ -9,6 +9,7 @@ from tickstate.research.pairs.experiment import (
     BASELINE,
     CONTROL,
     ONLINE,
+    PRICE_BASELINE,
     RULES,
     Experiment,
 )
@@ -71,6 +72,7 @@ def result_table(experiment: Experiment) -> Findings:
     trades = experiment.trades.mean(axis=1)
     rows = [row(rule, rule, None, f"{n:.1f}") for rule, n in zip(RULES, trades, strict=True)]
     rows.append(row("online less baseline", ONLINE, BASELINE, ""))
+    rows.append(row("online less raw baseline", ONLINE, PRICE_BASELINE, ""))
     rows.append(row("allocator less baseline", ALLOCATED, BASELINE, ""))
     rows.append(row("allocator less constant", ALLOCATED, CONTROL, ""))
     return Findings(["% per pair", "before fees", "after fees", "trades"], rows)

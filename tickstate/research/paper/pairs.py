@@ -2,12 +2,16 @@
 
 from typing import cast
 
+import numpy as np
+from msgspec.structs import replace
+
 from tickstate.engine import Engine
 from tickstate.research.paper.base import EquityCurve, Paper, PaperResult
 from tickstate.strategies.base import BPS, LIVE
 from tickstate.strategies.feed import Feed
 from tickstate.strategies.pairs import Pairs
-from tickstate.ticks import NOTICE
+from tickstate.strategies.pairs.signal import PairSignal
+from tickstate.ticks import NOTICE, SECOND_NS
 
 CAPITAL = 10_000.0
 
@@ -54,6 +58,11 @@ class PairsPaper(Paper):
         self._constant = _Account(f"constant {strategy.settings.allocation:.0%}", feeds)
         self._accounts = [self._own, self._late] + [self._constant] * len(strategy.sizer.learners)
         self._bars, self._ordered_ns = strategy.signal.bars, 0
+        # Nobody resumes a replay, so this shows what a halt saved or cost.
+        self._unhalted = PairSignal(replace(strategy.settings, halt_on_break=False))
+        self._unhalted.restore(strategy.signal.save())
+        self._regardless = _Account(f"never halted, {strategy.settings.allocation:.0%}", feeds)
+        self._halted_ns: int | None = None
 
     def on_tick(self, instrument: str, kind: int, now_ns: int) -> None:
         leg, strategy, signal = self._legs.get(instrument), self._strategy, self._strategy.signal
@@ -70,21 +79,38 @@ class PairsPaper(Paper):
                 is_constant = account is self._constant
                 share = strategy.settings.allocation if is_constant else strategy.sizer.share
                 account.wanted = [capital * share * u for u in (signal.units_a, signal.units_b)]
+        self._trade_regardless(now_ns)
         # Only at bars, since between them one leg's price may be a bar older than the other's.
-        for account in self._accounts:
+        for account in *self._accounts, self._regardless:
             for leg in () if account is self._late else (0, 1):
                 account.fill(leg)
             account.mark(now_ns)
 
+    def _trade_regardless(self, now_ns: int) -> None:
+        strategy, unhalted = self._strategy, self._unhalted
+        if strategy.signal.breakage and self._halted_ns is None:
+            self._halted_ns = now_ns
+        unhalted.update(strategy.a.price, strategy.b.price, now_ns / SECOND_NS)
+        capital = CAPITAL * strategy.settings.allocation
+        self._regardless.wanted = [capital * unhalted.units_a, capital * unhalted.units_b]
+
     def results(self) -> list[PaperResult]:
-        return [account.result() for account in self._accounts]
+        accounts = self._accounts + [self._regardless] * (self._halted_ns is not None)
+        return [account.result() for account in accounts]
 
     def assumptions(self) -> str:
         free = [feed.instrument.id for feed in self._feeds if feed.terms.taker_fee_bps is None]
         unknown = f" No fee is charged on {' or '.join(free)}: set taker_fee_bps." if free else ""
+        halt = ""
+        if self._halted_ns is not None:
+            when = np.datetime_as_string(np.datetime64(self._halted_ns, "ns"), "m")
+            halt = (
+                f"The signal halted at {when.replace('T', ' ')} UTC, and nobody resumes a replay. "
+                "The account that never halted trades on, as with halt_on_break = false. "
+            )
         return (
-            f"Capital is {CAPITAL:,.0f}, and profits are not reinvested. Any order fills at "
-            "once at the bid or ask, or else the last price, for the taker fee. The late account "
-            "waits for each leg's next tick, which on daily bars is the next close. A leg's fill "
-            f"counts as a trade. Borrowing and funding are free.{unknown}"
+            f"{halt}Capital is {CAPITAL:,.0f}, and profits are not reinvested. Any order fills "
+            "at once at the bid or ask, or else the last price, for the taker fee. The late "
+            "account waits for each leg's next tick, which on daily bars is the next close. A "
+            f"leg's fill counts as a trade. Borrowing and funding are free.{unknown}"
         )
