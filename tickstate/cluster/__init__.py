@@ -1,0 +1,1 @@
+"""The daemon and research on a Ray cluster. Only `connection` imports Ray."""
