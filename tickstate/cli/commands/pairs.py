@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from tickstate.cli.cluster import Ray, cluster_map
+
 _DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m", "%Y"]
 
 
@@ -38,6 +40,7 @@ def command(
     instrument: Annotated[
         str, typer.Option(help="A leg's name in the settings, such as 'binance:{}/USDT'.")
     ] = "series:{}",
+    ray: Ray = None,
 ) -> None:
     """Find cointegrated pairs, test trading them, and write settings.
 
@@ -48,4 +51,5 @@ def command(
 
     start_logging()
     study = Study(prices, start, test_from, stop, p_value, not raw_prices, fee_bps, seed)
-    run_study(study, Outputs(top, csv, report, out, instrument))
+    with cluster_map(ray) as map_jobs:
+        run_study(study, Outputs(top, csv, report, out, instrument), map_jobs or map)

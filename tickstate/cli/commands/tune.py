@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from tickstate.cli.cluster import Ray, cluster_map
+
 
 def command(
     config: Annotated[Path, typer.Argument(help="A TOML settings file; it is never changed.")],
@@ -31,6 +33,7 @@ def command(
             "that was interrupted still goes on when it is started again."
         ),
     ] = None,
+    ray: Ray = None,
 ) -> None:
     """Search a strategy's settings over recordings, and test them on later data.
 
@@ -40,18 +43,20 @@ def command(
     from tickstate.cli.tuning import run_tune
 
     start_logging()
-    run_tune(
-        config,
-        files,
-        vary,
-        strategy,
-        out,
-        report,
-        resume,
-        method=method,
-        budget=budget,
-        score=score,
-        folds=folds,
-        seed=seed,
-        workers=workers,
-    )
+    with cluster_map(ray) as map_jobs:
+        run_tune(
+            config,
+            files,
+            vary,
+            strategy,
+            out,
+            report,
+            resume,
+            method=method,
+            budget=budget,
+            score=score,
+            folds=folds,
+            seed=seed,
+            workers=workers,
+            map=map_jobs,
+        )
