@@ -29,7 +29,7 @@ from tickstate.simulator.server import Simulator
 COINS = ["BTC", "ETH", "SOL", "XRP", "ADA", "DOT", "LTC", "TRX"]
 NAMES = [f"binance:{coin}/USDT" for coin in COINS]
 MOST_GROWTH = 0.02
-_CHUNK_TICKS, _SOCKET_TICKS, _STAMP = 10_000, 2_000_000, 1_700_000_000_000
+_CHUNK_TICKS, _STAMP = 10_000, 1_700_000_000_000
 
 
 def _chunk():
@@ -50,11 +50,11 @@ def _chunk():
     return b"".join(frames)
 
 
-async def _outside(pipe):
+async def _outside(pipe, socket_ticks):
     async def flood(connection):
         await asyncio.sleep(0.1)
         transport = connection.request.transport
-        for _ in range(_SOCKET_TICKS // _CHUNK_TICKS):
+        for _ in range(socket_ticks // _CHUNK_TICKS):
             transport.write(chunk.replace(b"%d" % _STAMP, b"%d" % (time.time() * 1000)))
             while transport.get_write_buffer_size():  # noqa: ASYNC110
                 await asyncio.sleep(0.002)
@@ -76,9 +76,9 @@ async def _outside(pipe):
                     await reply.read()
 
 
-def _run_outside(pipe):
+def _run_outside(pipe, socket_ticks):
     with contextlib.suppress(aiohttp.ClientError):
-        uvloop.run(_outside(pipe))
+        uvloop.run(_outside(pipe, socket_ticks))
 
 
 def _usage():
@@ -90,11 +90,11 @@ def _usage():
     }
 
 
-async def soak(folder, ticks, record):
+async def soak(folder, ticks, record, socket_ticks=2_000_000):
     """Gives the reconnects, and each resource's median in each tenth of the run."""
     pipe, theirs = multiprocessing.Pipe()
     spawn = multiprocessing.get_context("spawn")
-    outside = spawn.Process(target=_run_outside, args=(theirs,), daemon=True)
+    outside = spawn.Process(target=_run_outside, args=(theirs, socket_ticks), daemon=True)
     outside.start()
     strategies = {
         coin: {"kind": "market_making", "instrument": name}
@@ -117,7 +117,7 @@ async def soak(folder, ticks, record):
             [reconnects] = (m for m in daemon.measures() if m.name == "tickstate_reconnects")
     finally:
         outside.kill()
-    medians = {key: [statistics.median(u[key] for u in t) for t in tenths] for key in _usage()}
+    medians = {key: [statistics.median(u[key] for u in t) for t in tenths if t] for key in _usage()}
     return int(reconnects.samples[0][1]), medians
 
 
