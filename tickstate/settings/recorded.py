@@ -6,7 +6,7 @@ import msgspec
 
 from tickstate.settings.tables import Settings, StrategyEntry
 from tickstate.strategies import find_strategy
-from tickstate.strategies.feed import Terms
+from tickstate.strategies.terms import Terms
 
 
 def to_recorded(settings: Settings) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from tickstate.connectors.dex.settings import PoolSettings
 from tickstate.connectors.venues import find_venue
 from tickstate.errors import SettingsError
 from tickstate.strategies.base import Strategy, StrategySettings, about
-from tickstate.strategies.feed import FeeBps, Terms
+from tickstate.strategies.terms import FeeBps, Terms
 from tickstate.ticks import Instrument
 
 _TOKEN = re.compile(r"[!-~]{16,256}")

@@ -1,16 +1,15 @@
 """One instrument's latest accepted ticks. Bad values stop here."""
 
 import math
-from typing import Annotated, Final
-
-from msgspec import Meta, Struct
+from typing import Final
 
 from tickstate.compiled import State, Transient, compiled, state
 from tickstate.errors import SettingsError
-from tickstate.strategies.base import BPS, Positive, about
+from tickstate.strategies.base import BPS
 from tickstate.strategies.lag import Lag
 from tickstate.strategies.pace import LEAST_SILENCE_S, Pace
 from tickstate.strategies.spikes import SpikeGuard
+from tickstate.strategies.terms import Terms
 from tickstate.ticks import (
     QUOTE,
     SECOND_NS,
@@ -22,6 +21,8 @@ from tickstate.ticks import (
     Notice,
     Rejected,
 )
+
+__all__ = ["DROPPED", "LARGEST", "Feed", "Terms"]
 
 # What `take_*` returns for a tick that reaches no estimator.
 DROPPED = -1
@@ -37,22 +38,6 @@ _JUDGED_GAP_NS = 45 * SECOND_NS
 _TRADE_MARGIN, _KNOWN_TRADE_TICKS = 5.0, 50
 # By then the stream has been asked for again, and this is a market without trades.
 _NO_MORE_TRADES_NS = 300 * SECOND_NS
-
-FeeBps = Annotated[float, Meta(ge=-100, le=1000)]
-
-
-class Terms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """What the settings say about an instrument."""
-
-    maker_fee_bps: Annotated[FeeBps | None, about("Fee of a resting order; a rebate is < 0")] = None
-    taker_fee_bps: Annotated[FeeBps | None, about("Fee of an order that crosses")] = None
-    stale_after_s: Annotated[Positive | None, about("Silence allowed; learned if not set")] = None
-    late_after_s: Annotated[Positive | None, about("Lag allowed; 1.5, or 30 for a pool")] = None
-    multiplier: Annotated[Positive | None, about("Coins in one unit: 1000 for 1000PEPE")] = None
-    tick_size: Annotated[Positive | None, about("Price step, in place of the venue's")] = None
-    lot_size: Annotated[Positive | None, about("Size step, in place of the venue's")] = None
-    min_size: Annotated[Positive | None, about("Least size, in place of the venue's")] = None
-    min_notional: Annotated[Positive | None, about("Least value, in place of the venue's")] = None
 
 
 @state
