@@ -170,7 +170,8 @@ class Chaos:
         async with self._daemon_turn:
             self.witness.counts["suspensions"] += 1
             self._children["daemon"].send_signal(signal.SIGSTOP)
-            await asyncio.sleep(0.5 + 3.5 * chance)
+            await asyncio.sleep(for_s := 0.5 + 3.5 * chance)
+            self.witness.was_suspended(for_s)
             self._children["daemon"].send_signal(signal.SIGCONT)
 
     async def _reload(self, chance):

@@ -39,6 +39,10 @@ class Witness:
     def feed_is_new(self, leg):
         self._fresh_feed_s[leg] = time.time()
 
+    def was_suspended(self, for_s):
+        """Nothing is learned or saved meanwhile, so that time is not learning lost."""
+        self._learned = [(at_s + for_s, ticks) for at_s, ticks in self._learned]
+
     def killed(self):
         now_s = time.time()
         index = bisect.bisect(self._learned, (now_s - MOST_LOST_LEARNING_S, 0)) - 1
