@@ -82,9 +82,10 @@ def _run_outside(pipe, socket_ticks):
 
 
 def _usage():
-    resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
+    # Pages of files are left out: the system drops and reloads them as it likes.
+    resident, of_files = map(int, Path("/proc/self/statm").read_text().split()[1:3])
     return {
-        "memory, MB": resident_pages * os.sysconf("SC_PAGE_SIZE") / 2**20,
+        "memory, MB": (resident - of_files) * os.sysconf("SC_PAGE_SIZE") / 2**20,
         "tasks": len(asyncio.all_tasks()),
         "descriptors": len(list(Path("/proc/self/fd").iterdir())),
     }
@@ -117,7 +118,7 @@ async def soak(folder, ticks, record, socket_ticks=2_000_000):
             [reconnects] = (m for m in daemon.measures() if m.name == "tickstate_reconnects")
     finally:
         outside.kill()
-    medians = {key: [statistics.median(u[key] for u in t) for t in tenths if t] for key in _usage()}
+    medians = {key: [statistics.median_high(u[key] for u in t) for t in tenths if t] for key in _usage()}
     return int(reconnects.samples[0][1]), medians
 
 
