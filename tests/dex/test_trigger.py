@@ -100,6 +100,29 @@ def test_a_larger_limit_leaves_room_for_part_of_a_size():
     assert desk.fill("buy")["size"] == 50_000
 
 
+def test_an_inventory_that_is_older_than_a_fill_does_not_undo_it():
+    desk = calm()
+    assert desk.hold(-9, 24)["action"] == "buy"
+    desk.fill("buy", ts_ns=desk.now_ns)
+    desk.engine.send("s", desk.now_ns, Inventory(position=0.0, ts_ns=desk.now_ns - SECOND))
+    assert (desk.values["position"], desk.values["action"]) == (100_000, "none")
+
+
+def test_a_fill_and_an_inventory_of_one_block_count_once():
+    desk = calm()
+    desk.engine.send("s", desk.now_ns, Inventory(position=500.0, ts_ns=desk.now_ns))
+    block_ns = desk.now_ns
+    desk.restart()
+    assert desk.fill("buy", 500, ts_ns=block_ns)["position"] == 500
+
+
+def test_a_fill_stamped_in_milliseconds_is_refused_and_not_lost():
+    desk = calm()
+    desk.engine.send("s", desk.now_ns, Inventory(position=0.0))
+    with pytest.raises(InputError, match="nanoseconds"):
+        desk.fill("buy", ts_ns=desk.now_ns // 10**6)
+
+
 def test_a_fill_that_an_inventory_holds_is_not_counted_again():
     desk = calm()
     desk.engine.send("s", desk.now_ns, Inventory(position=500.0, ts_ns=desk.now_ns))

@@ -19,10 +19,10 @@ from tickstate.strategies.base import (
     WARMING,
     Strategy,
 )
+from tickstate.strategies.ledger import Ledger
 from tickstate.strategies.market import Market
 from tickstate.strategies.market_making import reasons
 from tickstate.strategies.market_making.fair_price import FairPrice
-from tickstate.strategies.market_making.inventory import Position
 from tickstate.strategies.market_making.ladder import Ladder, decimal
 from tickstate.strategies.market_making.leaders import NONE
 from tickstate.strategies.market_making.settings import MarketMakingSettings
@@ -52,7 +52,7 @@ class MarketMaking(Strategy):
     _least_distance: Final[float]
     fair: FairPrice
     width: Width
-    position: Position
+    position: Ledger
     sizing: Transient[Sizing]
     _bids: Transient[Ladder]
     _asks: Transient[Ladder]
@@ -69,7 +69,7 @@ class MarketMaking(Strategy):
         own = self._feeds[0]
         self.fair = FairPrice(markets, settings.horizon_s, settings.max_basis_bps * BPS)
         self.width, self.sizing = Width(settings, markets, self.fair), Sizing(settings, own)
-        self.position = Position(self._feeds, settings.inventory_stale_after_s)
+        self.position = Ledger(self._feeds, settings.inventory_stale_after_s)
         self._least_distance = self.width.fee + settings.min_edge_bps * BPS
         self._bids, self._asks = (Ladder(own, sign, settings.levels) for sign in (1.0, -1.0))
         self._quiet_until_ns = np.zeros(len(markets), np.int64)

@@ -11,6 +11,7 @@ from msgspec import Struct
 from tickstate.errors import InputError
 from tickstate.signals import AnyInput, Fill, Inventory
 from tickstate.strategies.base import BPS, HALTED, INPUT, LIVE, TIMER, WARMING, Strategy
+from tickstate.strategies.ledger import Ledger
 from tickstate.strategies.market import Market
 from tickstate.strategies.stablecoin.guard import Guard
 from tickstate.strategies.stablecoin.markets import Markets
@@ -21,6 +22,8 @@ from tickstate.ticks import BUY, NOTICE, SECOND_NS, FeedStatus, Instrument, Noti
 
 _MATERIAL_BPS = 0.05
 _LONGEST_SLEEP_NS = 600 * SECOND_NS
+# Fills count from here until the bot states its position.
+_NEUTRAL = Inventory(position=0.0, ts_ns=1)
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +33,7 @@ class _Saved(Struct, forbid_unknown_fields=True):
     is_unsure: bool
     guard: Guard
     position: Position
+    ledger: dict[str, Any] | None
     triggers: int
 
 
@@ -43,6 +47,7 @@ class Stablecoin(Strategy):
     def __init__(self, settings: StablecoinSettings, markets: Sequence[Market]) -> None:
         self.settings, self.markets = settings, Markets(settings, markets)
         self.trigger = Trigger(settings, self.markets)
+        self._ledger = Ledger([markets[0].feed])
         self._pulse = _Pulse(len(markets))
 
     def on_notice(self, leg: int, notice: Notice, now_ns: int) -> None:
@@ -65,7 +70,12 @@ class Stablecoin(Strategy):
             raise InputError(f"this strategy trades {self.markets.own.name}, not {name}")
         # The second leg mirrors the first, so it would cancel the position out.
         if name == self.markets.own.name:
-            self.trigger.position.take(message, now_ns)
+            ledger = self._ledger
+            leg = ledger.check(message, now_ns)
+            if math.isnan(ledger.total):
+                ledger.take(_NEUTRAL, leg, now_ns)
+            ledger.take(message, leg, now_ns)
+            self.trigger.position.move_to(ledger.total)
         return None
 
     def on_tick(self, leg: int, event: int, now_ns: int) -> bool:
@@ -147,14 +157,17 @@ class Stablecoin(Strategy):
     def save(self) -> dict[str, Any]:
         trigger, watch = self.trigger, self.trigger.watch
         learned = watch.moments.save(), watch.is_unsure, watch.guard
+        ledger = None if math.isnan(self._ledger.total) else self._ledger.save()
         saved: dict[str, Any] = msgspec.to_builtins(
-            _Saved(*learned, trigger.position, trigger.triggers)
+            _Saved(*learned, trigger.position, ledger, trigger.triggers)
         )
         return saved
 
     def restore(self, saved: dict[str, Any]) -> None:
         trigger, watch, parts = self.trigger, self.trigger.watch, msgspec.convert(saved, _Saved)
         watch.moments.restore(parts.moments)
+        if parts.ledger:
+            self._ledger.restore(parts.ledger)
         watch.is_unsure, watch.guard = parts.is_unsure, parts.guard
         trigger.position, trigger.triggers = parts.position, parts.triggers
 

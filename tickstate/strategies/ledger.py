@@ -18,7 +18,7 @@ _SMALLEST, _LARGEST = 1e-30, 1e30
 
 
 @state
-class Position(State):
+class Ledger(State):
     """`total` is in units of the quoted instrument, and NaN until a position is stated."""
 
     _positions: Vector
@@ -31,7 +31,7 @@ class Position(State):
     # A statement older than a fill that is no longer remembered cannot be brought up to date.
     _forgotten_ns: Transient[Ints]
 
-    def __init__(self, feeds: Sequence[Feed], stale_after_s: float) -> None:
+    def __init__(self, feeds: Sequence[Feed], stale_after_s: float = 1e9) -> None:
         self._names = [feed.instrument.id for feed in feeds]
         self._units = [feed.multiplier / feeds[0].multiplier for feed in feeds]
         self._lifetime_ns = round(stale_after_s * SECOND_NS)
