@@ -100,6 +100,13 @@ def test_a_larger_limit_leaves_room_for_part_of_a_size():
     assert desk.fill("buy")["size"] == 50_000
 
 
+def test_a_position_that_was_never_reported_is_null():
+    desk = calm()
+    assert desk.values["position"] is None
+    desk.fill("buy")
+    assert desk.fill("sell")["position"] == 0
+
+
 def test_an_inventory_that_is_older_than_a_fill_does_not_undo_it():
     desk = calm()
     assert desk.hold(-9, 24)["action"] == "buy"

@@ -94,7 +94,7 @@ class StablecoinValues(Struct, kw_only=True):
     exit_price: Annotated[
         float, about("The mid at which to close: the level when the position opened")
     ]
-    position: Annotated[float, about("As the bot has reported it, in the base coin")]
+    position: Annotated[float, about("As the bot has reported it, in the base coin; else null")]
     block: Annotated[int | None, about("The block at whose end this was computed")]
     triggers: Annotated[int, about("Entries signalled", counter=True)]
     depeg: Annotated[int, about("1 while the depeg guard halts the signal")]

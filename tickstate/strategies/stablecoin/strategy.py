@@ -198,7 +198,7 @@ class Stablecoin(Strategy):
             edge_bps=trigger.edge_bps,
             peak_edge_bps=trigger.peak_edge_bps,
             exit_price=math.nan if exit_bps is None else markets.anchor * math.exp(exit_bps * BPS),
-            position=held,
+            position=self._ledger.total,
             block=markets.block,
             triggers=trigger.triggers,
             depeg=int(is_depegged),
