@@ -10,7 +10,7 @@ from tickstate.engine.deadlines import Deadlines
 from tickstate.engine.node import Node
 from tickstate.strategies.base import NO_LEG, TIMER
 from tickstate.strategies.feed import DROPPED, Feed
-from tickstate.ticks import KIND, NEVER_NS, QUOTE, SLOT, TIME_NS, TRADE, VALUE, VENUE_MS
+from tickstate.ticks import KIND, NEVER_NS, NOTICE, QUOTE, SLOT, TIME_NS, TRADE, VALUE, VENUE_MS
 
 # Leaves room to add any deadline; it is in the year 2116.
 _LATEST_NS = 2**62
@@ -63,9 +63,10 @@ class Router(State):
     ) -> None:
         if now_ns > self.now_ns:
             self.advance(now_ns)
-        lane = self.lanes[slot]
-        event = lane.feed.take_quote(self.now_ns, bid, ask, bid_size, ask_size, venue_ms)
-        self.route(slot, event, False)
+        feed = self.lanes[slot].feed
+        fresh_until_ns = feed.fresh_until_ns
+        event = feed.take_quote(self.now_ns, bid, ask, bid_size, ask_size, venue_ms)
+        self.route(slot, _news(event, feed, fresh_until_ns, self.now_ns), False)
 
     @compiled
     def trade(
@@ -73,8 +74,10 @@ class Router(State):
     ) -> None:
         if now_ns > self.now_ns:
             self.advance(now_ns)
-        event = self.lanes[slot].feed.take_trade(self.now_ns, price, size, side, venue_ms)
-        self.route(slot, event, False)
+        feed = self.lanes[slot].feed
+        fresh_until_ns = feed.fresh_until_ns
+        event = feed.take_trade(self.now_ns, price, size, side, venue_ms)
+        self.route(slot, _news(event, feed, fresh_until_ns, self.now_ns), False)
 
     @compiled
     def value(self, slot: int, now_ns: int, value: float) -> None:
@@ -157,3 +160,12 @@ class Router(State):
     @compiled
     def next_deadline_ns(self) -> int:
         return int(self.deadlines.at_ns[self.deadlines.first()])
+
+
+@compiled
+def _news(event: int, feed: Feed, until_ns: int, now_ns: int) -> int:
+    """A dropped tick is news if it ends or restores trust in a feed that had it `until_ns`."""
+    if event != DROPPED:
+        return event
+    is_news = feed.fresh_until_ns < until_ns or until_ns <= now_ns < feed.fresh_until_ns
+    return NOTICE if is_news else DROPPED

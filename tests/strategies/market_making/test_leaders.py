@@ -40,6 +40,20 @@ def test_of_several_leaders_one_is_enough():
     assert bench.run(1, {LEADER: 102.0}).signal.status == "live"
 
 
+@pytest.mark.parametrize("fault", ["one-sided", "wild quote", "wild trade"])
+def test_a_fault_of_the_last_fresh_leader_stops_the_quotes_at_once(fault):
+    bench = Bench(leader=[LEADER, SECOND_LEADER]).run(10).run(60, {OWN: 100.0, LEADER: 100.0})
+    assert bench.signal.status == "live"
+    if fault == "one-sided":
+        bench.engine.quote(LEADER, bench.now_ns, 0.0, 100.01, 0.0, 5.0)
+    elif fault == "wild quote":
+        bench.quote(LEADER, 80.0)
+    else:
+        bench.engine.trade(LEADER, bench.now_ns, 80.0, 1.0, "sell")
+    assert (bench.signal.status, bench.values["bid"]) == ("stale", None)
+    assert bench.run(1, {LEADER: 100.0}).signal.status == "live"
+
+
 def test_repeated_quotes_keep_one_of_several_leaders_fresh():
     bench = Bench(leader=[LEADER, SECOND_LEADER])
     for _ in range(100):
