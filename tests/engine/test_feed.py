@@ -225,3 +225,21 @@ def test_a_quote_that_came_late_expires_sooner(lag_ms, life_s):
         engine.sink().quote(0, now_ns, 99.0, 101.0, 1.0, 1.0, now_ns // 10**6 - late_ms)
     signal = engine.signal(name)
     assert (signal.status, signal.expires_ns - signal.ts_ns) == ("live", life_s * SECOND)
+
+
+@pytest.mark.parametrize("proof", ["trade", "crossed quote"])
+def test_a_thin_market_s_quote_is_not_believed_once_the_book_has_moved(stream, proof):
+    stream.flow(50, after_s=20)
+    assert stream.trade(100.01, after_s=5).status == stream.wait(5).status == "live"
+    if proof == "trade":
+        stream.trade(98.0)
+    else:
+        stream.engine.quote(A, stream.engine.now_ns, 98.02, 98.01)
+    assert stream.wait(1.4).status == "live"
+    assert stream.wait(0.2).reason == f"{A}: waiting for a fresh quote"
+    assert stream.quote(98.0).status == stream.wait(20).status == "live"
+
+
+def test_a_sweep_that_is_reported_after_its_quote_proves_nothing(stream):
+    stream.flow(50, after_s=20)
+    assert stream.trade(99.0, after_s=0.1).status == stream.wait(20).status == "live"

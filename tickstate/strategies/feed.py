@@ -38,6 +38,8 @@ _JUDGED_GAP_NS = 45 * SECOND_NS
 _TRADE_MARGIN, _KNOWN_TRADE_TICKS = 5.0, 50
 # By then the stream has been asked for again, and this is a market without trades.
 _NO_MORE_TRADES_NS = 300 * SECOND_NS
+# A change of the book is quoted within this time of its trade, before or after.
+_QUOTE_DUE_NS = round(LEAST_SILENCE_S * SECOND_NS)
 
 
 @state
@@ -116,6 +118,7 @@ class Feed(State):
             return DROPPED
         if bid > ask:
             self.crossed += 1
+            self._expect_quote(now_ns)
             return DROPPED
         mid, can_judge = 0.5 * (bid + ask), now_ns - self.quote_ns < _JUDGED_GAP_NS
         if not self.spikes.admits(mid, 0.0, can_judge and self.is_guarded):
@@ -164,6 +167,8 @@ class Feed(State):
             self._are_trades_silent = False
             if suspect and abs(price - suspect) < abs(price - self.mid):
                 self._alive_until_ns = 0  # The market has jumped, and the quote is from before.
+            elif now_ns - self.quote_ns > _QUOTE_DUE_NS and abs(price - self.mid) > 1.5 * spread:
+                self._expect_quote(now_ns)
             self.trade_pace.allowed_silence_ns(now_ns)
         else:
             self.price = price
@@ -186,6 +191,13 @@ class Feed(State):
         allowed_ns = self.pace.allowed_silence_ns(now_ns)
         spent_ns = min(self.lag.lag_ns, allowed_ns - _LEAST_LIFE_NS) if self.is_guarded else 0
         return now_ns + allowed_ns - max(min(spent_ns, self.lag.most_ns), 0)
+
+    @compiled
+    def _expect_quote(self, now_ns: int) -> None:
+        """The book has changed since the last good quote, so silence no longer vouches for that."""
+        if self.is_guarded:
+            self._alive_until_ns = min(self._alive_until_ns, now_ns + _QUOTE_DUE_NS)
+            self.fresh_until_ns = min(self.fresh_until_ns, self._alive_until_ns)
 
     @compiled
     def _settle(self, now_ns: int) -> None:
