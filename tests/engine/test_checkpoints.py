@@ -13,6 +13,7 @@ from tickstate.compiled import Transient
 from tickstate.engine.learned import capture, carry_over
 from tickstate.estimators import BayesianPIN, DecayedMoments, Moments
 from tickstate.settings import Settings, StrategyEntry, parse_settings
+from tickstate.signals import Value
 from tickstate.simulator.market import Asset, Product, SimulatedMarket
 from tickstate.strategies import Strategy, StrategySettings
 from tickstate.ticks import Details
@@ -163,3 +164,19 @@ def test_retuning_a_built_in_strategy_resets_nothing():
     second = Engine({"strategies": retuned, "instruments": {B: {"maker_fee_bps": 1}}})
     for name in first.channels:
         assert second.restore(first.checkpoint(name), first.now_ns) == []
+
+
+@pytest.mark.parametrize(("stale_after_s", "status"), [(86400, "live"), (None, "stale")])
+def test_a_series_outlives_a_restart_for_as_long_as_it_was_said_to_hold(stale_after_s, status):
+    mean = {"kind": "estimator", "estimator": "Moments", "instrument": "series:x", "warm_up": 1}
+    terms = {"series:x": {"stale_after_s": stale_after_s}}
+    first, second = (Engine({"strategies": {"mean": mean}, "instruments": terms}) for _ in range(2))
+    first.send("series:x", T0, Value(value=3.0))
+    for name in first.channels:
+        assert second.restore(first.checkpoint(name), T0 + 10 * SECOND) == []
+    second.advance(T0 + 86399 * SECOND)
+    assert second.signal("mean").status == status
+    assert second.signal("mean").values["count"] == 1
+    assert second.signal("series:x").values["price"] == (3.0 if stale_after_s else None)
+    second.advance(T0 + 86400 * SECOND)
+    assert second.signal("mean").status == "stale"

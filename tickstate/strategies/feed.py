@@ -78,6 +78,9 @@ class Feed(State):
 
     # The mid; without quotes the last trade; for a series its value.
     price: Transient[float] = math.nan
+    # A series is not sent again after a restart, so its last value is saved.
+    _value: float
+    _value_ns: int
 
     tick_size: Transient[float]
     lot_size: Transient[float]
@@ -181,7 +184,8 @@ class Feed(State):
         if not abs(value) <= LARGEST:
             self.invalid += 1
             return DROPPED
-        self.price = value
+        self.price = self._value = value
+        self._value_ns = now_ns
         self.fresh_until_ns = now_ns + self.pace.allowed_silence_ns(now_ns)
         return VALUE
 
@@ -204,6 +208,14 @@ class Feed(State):
         if now_ns < self.lag.late_until_ns or now_ns < self.backlog_until_ns:
             self._alive_until_ns = 0
         self.fresh_until_ns = 0 if self._are_trades_silent else self._alive_until_ns
+
+    def recall_value(self) -> bool:
+        """After a restart, take up a series' last value for what is left of `stale_after_s`."""
+        if not (self._value_ns and self.pace.fixed_s):
+            return False
+        self.price, self.pace.last_ns = self._value, self._value_ns
+        self.fresh_until_ns = self._value_ns + int(self.pace.fixed_s * SECOND_NS)
+        return True
 
     def set_fault(self, reason: str | None) -> None:
         """Halt all that rests on this instrument because its market has failed, or let it go."""

@@ -151,6 +151,8 @@ class Market(Strategy):
         self._has_outage = isinstance(notice, FeedStatus) and notice.state != "open"
 
     def on_restart(self, downtime_s: float, now_ns: int) -> None:
+        if self.feed.recall_value():
+            self.status = LIVE
         self.volatility.interrupt(max(downtime_s, 0.0))
         self._toxicity.interrupt()
 
