@@ -55,6 +55,8 @@ class ExchangeConnector:
 
     def follow(self, instruments: Sequence[str], with_depth: Collection[str] = ()) -> None:
         """Stream these from now on. Those that stay miss no tick."""
+        if (instruments, with_depth) == (self._roster.instruments, self._roster.with_depth):
+            return
         self._roster.follow(instruments, with_depth)
         self._read_at = {name: self._read_at.get(name, -math.inf) for name in instruments}
         self._changed_at = {name: self._changed_at.get(name, 0.0) for name in instruments}
@@ -100,7 +102,7 @@ class ExchangeConnector:
         self._silent.difference_update(due)
         self._read_at |= {name: now for name in due if name in self._read_at}
         before = dict(roster.trading)
-        self._changed_at |= dict.fromkeys(roster.take(listings, due), now)
+        self._changed_at |= dict.fromkeys(roster.take(listings, set(due)), now)
         if roster.trading.keys() != before.keys():
             self._place_new(sockets)
             self._update_shards()
@@ -130,15 +132,21 @@ class ExchangeConnector:
 
     async def _list(self, rest: Rest, native: str = "") -> list[Listing]:
         pages = self._venue.list_instruments(native)
-        path = next(pages)
-        while True:
-            body = await rest.get(path, self._venue.listing_weight)
+
+        def turn_page(body: bytes) -> str | list[Listing]:
             try:
-                path = pages.send(body)
+                return pages.send(body)
             except StopIteration as done:
                 return list(done.value)
             except UNREADABLE as error:
                 raise VenueError(f"the reply is not an instrument list: {error}") from None
+
+        outcome: str | list[Listing] = next(pages)
+        while isinstance(outcome, str):
+            body = await rest.get(outcome, self._venue.listing_weight)
+            # Thousands of entries would hold up the ticks.
+            outcome = await asyncio.to_thread(turn_page, body)
+        return outcome
 
     def _report(self, problem: str) -> None:
         label = self.endpoint.label

@@ -47,7 +47,8 @@ class Roster:
             instrument
             for instrument in self.instruments
             if instrument in asked
-            and self._tell(self._status(instrument, by_name.get(instrument.upper()), listings))
+            and not self._trades_on(instrument, found := by_name.get(instrument.upper()))
+            and self._tell(self._status(instrument, found, listings))
         ]
         self._sink.flush()
         return changed
@@ -58,6 +59,10 @@ class Roster:
             if instrument not in self.trading:
                 self._tell(FeedStatus(instrument, "down", reason))
         self._sink.flush()
+
+    def _trades_on(self, name: str, found: Listing | None) -> bool:
+        """The usual case, which with thousands of instruments must be quick."""
+        return found is not None and found == self.trading.get(name)
 
     def _status(self, name: str, found: Listing | None, listings: Sequence[Listing]) -> FeedStatus:
         was_trading = self.trading.pop(name, None)

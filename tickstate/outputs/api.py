@@ -115,7 +115,6 @@ class Api:
             await response.prepare(request)
             for pieces in families if request.method == "GET" else ():
                 await response.write(b"".join(pieces))
-                await asyncio.sleep(0)
         return response
 
     async def _readiness(self, request: web.Request) -> web.Response:

@@ -75,8 +75,8 @@ class Ladder(State):
         return has_changed
 
     def levels(self) -> Levels:
-        prices, sizes = self._prices.tolist(), self._sizes.tolist()
-        return [(decimal(prices[i]), decimal(sizes[i])) for i in range(self._count)]
+        price, size = self._prices.item, self._sizes.item
+        return [(decimal(price(i)), decimal(size(i))) for i in range(self._count)]
 
 
 @compiled

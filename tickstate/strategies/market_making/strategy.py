@@ -180,8 +180,9 @@ class MarketMaking(Strategy):
     def values(self, now_ns: int) -> MarketMakingValues:
         fair, width, markouts = self.fair, self.width, self.width.markouts
         bids, asks = self._bids.levels(), self._asks.levels()
-        (bid, bid_size), (ask, ask_size) = (side[0] if side else _NO_QUOTE for side in (bids, asks))
-        price, sd = fair.price, fair.sd
+        bid, bid_size = bids[0] if bids else _NO_QUOTE
+        ask, ask_size = asks[0] if asks else _NO_QUOTE
+        price, widening, held = fair.price, 1.0 + _Z_95 * fair.sd, self.position.total
         return MarketMakingValues(
             fair=price,
             bid=bid,
@@ -195,11 +196,11 @@ class MarketMaking(Strategy):
             uncertainty_bps=width.uncertainty / BPS,
             fee_bps=decimal(width.fee / BPS),
             skew_bps=width.skew / BPS,
-            inventory=decimal(self.position.total),
+            inventory=held if math.isnan(held) else decimal(held),
             order_size=decimal(self.sizing.order_size),
             max_inventory=decimal(self.sizing.limit),
-            fair_low=price / (1.0 + _Z_95 * sd),
-            fair_high=price * (1.0 + _Z_95 * sd),
+            fair_low=price / widening,
+            fair_high=price * widening,
             basis_bps=fair.leaders.basis / BPS,
             sigma_bps=fair.sigma / BPS,
             fill_rate_per_s=width.tape.rate_per_s,

@@ -43,7 +43,8 @@ class _Symbol(Struct, rename="camel"):
 
 
 class _ExchangeInfo(Struct):
-    symbols: list[_Symbol] | None = None
+    # Decoded one by one, since one long call would keep the interpreter from other threads.
+    symbols: list[msgspec.Raw] | None = None
     code: int = 0
     msg: Any = ""
 
@@ -70,8 +71,9 @@ class Binance(Venue):
             raise VenueError(f"error {reply.code}: {reply.msg}")
         if reply.symbols is None:
             raise ValueError("it has no symbols")
+        symbols = (msgspec.json.decode(entry, type=_Symbol) for entry in reply.symbols)
         # Dated contracts have their expiry in the name; a pending one may have no type yet.
-        return [self._listing(symbol) for symbol in reply.symbols if "_" not in symbol.symbol]
+        return [self._listing(symbol) for symbol in symbols if "_" not in symbol.symbol]
 
     def _listing(self, symbol: _Symbol) -> Listing:
         filters, none = {entry.filter_type: entry for entry in symbol.filters}, _Filter()
