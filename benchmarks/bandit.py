@@ -1,6 +1,6 @@
-"""Choosing and updating with 8 arms, against river; and the mean reward of each policy.
+"""Choosing and updating with 8 arms, against river.
 
-python -m benchmarks.bandit
+`python -m benchmarks.bandit` prints instead each policy's mean reward, for docs/methods/algos.md.
 """
 
 import time
@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from benchmarks.support.table import versus
 from tickstate.compiled import Matrix, State, compiled, state
 from tickstate.estimators.bandit import Bandit
 from tickstate.estimators.bandit_policy import POLICIES
@@ -67,7 +68,7 @@ def step_ns(
     return best / ORDERS * 1e9
 
 
-def main() -> None:
+def rows():
     from river import bandit, proba, stats
 
     peers = {
@@ -78,19 +79,21 @@ def main() -> None:
         "thompson": lambda: bandit.ThompsonSampling(proba.Gaussian(), burn_in=2, seed=1),
         "index": lambda: bandit.UCB(1.0, stats.Mean(), seed=1),
     }
-    print(f"{'policy':15}{'ns':>6}{'river':>8}{'ratio':>7}  river's class")
     for policy, peer in peers.items():
         ours = step_ns(lambda p=policy: ((b := Bandit(ARMS, 0, 1, 1, None, p)).choose, b.update))
         theirs = step_ns(lambda p=peer: ((b := p()).pull, b.update), list(range(ARMS)))
-        print(f"{policy:15}{ours:6.0f}{theirs:8.0f}{theirs / ours:7.1f}  {type(peer()).__name__}")
+        label = f"river's {type(peer()).__name__}"
+        yield versus(f"Choose and update: `{policy}`", ours, "ns", label, theirs, 2)
 
-    rows = {policy: {"policy": policy} for policy in POLICIES} | {
+
+def main() -> None:
+    variants = {policy: {"policy": policy} for policy in POLICIES} | {
         "index, no horizon": {"horizon": None},
         "greedy from 0": {"policy": "greedy", "prior_mean": 0},
         "random": {"policy": "epsilon_greedy", "epsilon": 1.0},
     }
-    print(f"\n{'mean reward':18}{'noise 500':>11}{'noise 100':>11}{'500, warm':>11}")
-    for name, options in rows.items():
+    print(f"{'mean reward':18}{'noise 500':>11}{'noise 100':>11}{'500, warm':>11}")
+    for name, options in variants.items():
         cases = (500, 0), (100, 0), (500, 100)
         rewards = (mean_reward(noise, earlier=earlier, **options) for noise, earlier in cases)
         print(f"{name:18}" + "".join(f"{reward:11.1f}" for reward in rewards))

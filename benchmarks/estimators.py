@@ -1,11 +1,9 @@
 """Each estimator beside its fastest peer, in CPU time, through the public classes.
 
-Run with `uv run --group peers python -m benchmarks.estimators`. The `particles` package pins an old
-numpy; to include it, `uv pip install --no-deps particles joblib` first.
+The `particles` package pins an old numpy; for its row, `uv pip install --no-deps particles joblib`.
 """
 
 import math
-import time
 
 import numpy as np
 import polars as pl
@@ -15,24 +13,23 @@ from filterpy import kalman as filterpy
 from river import linear_model, stats
 from statsmodels.tsa.statespace.kalman_filter import KalmanFilter as StatsmodelsFilter
 
+from benchmarks.support.processes import best_cpu_s
+from benchmarks.support.table import versus
 from tickstate import estimators as ours
 
 RNG = np.random.default_rng(0)
 F, H, Q = np.array([[1.0, 1.0], [0.0, 1.0]]), np.array([[1.0, 0.0]]), np.diag([0.01, 0.001])
 
+CALLS = "nearly all of it is CPython's two calls"
+POINTS = "it keeps 63 points and forgets by the clock; river keeps 5 and never forgets"
+DIVISION = "each sample needs its own decay and a division"
+FACTORED = "the covariance never settles, and is factored anew at each step"
 
-def compare(task, target, samples, run, peers):
-    """Best of several turns, taken in rotation so that a busy machine slows all alike."""
-    runs = {"tickstate": run} | peers
-    best = dict.fromkeys(runs, math.inf)
-    for _ in range(5):
-        for name, one in runs.items():
-            start = time.process_time()
-            one()
-            best[name] = min(best[name], (time.process_time() - start) / samples * 1e9)
-    own = best.pop("tickstate")
-    peer = min(best, key=best.get)
-    print(f"{task:48}{own:9.1f}  {peer:20}{best[peer]:10.1f}{best[peer] / own:8.1f}x{target:6}x")
+
+def compare(task, least, samples, run, peers, cause=""):
+    cost_ns = {name: s / samples * 1e9 for name, s in best_cpu_s({"": run} | peers).items()}
+    peer = min(peers, key=cost_ns.get)
+    return versus(task, cost_ns[""], "ns", peer, cost_ns[peer], least, cause)
 
 
 def calls(method, *columns):
@@ -74,9 +71,11 @@ def moments(n=200_000):
 
         return {"river": run}
 
-    compare("One call and a read: mean", 2, n, mean, river(stats.Mean()))
-    compare("One call and a read: variance", 2, n, variance, river(stats.Var()))
-    compare("One call and a read: quantile", 2, n, quantile, river(stats.Quantile(0.1)))
+    yield compare("One call and a read: mean", 2, n, mean, river(stats.Mean()), CALLS)
+    yield compare("One call and a read: variance", 2, n, variance, river(stats.Var()), CALLS)
+    yield compare(
+        "One call and a read: quantile", 2, n, quantile, river(stats.Quantile(0.1)), POINTS
+    )
 
 
 def decayed_moments(n=1_000_000):
@@ -88,10 +87,10 @@ def decayed_moments(n=1_000_000):
         return lambda: ours.DecayedMoments(60.0).update_many(x, t, only=only)
 
     peer = {"polars ewm_var": lambda: series.ewm_var(half_life=60.0)}
-    compare("Batch: decayed variance, even steps", 2, n, run(even, "variance"), peer)
-    compare("Batch: decayed mean and variance, even steps", 2, n, run(even, None), peer)
+    yield compare("Batch: decayed variance, even steps", 2, n, run(even, "variance"), peer)
+    yield compare("Batch: decayed mean and variance, even steps", 2, n, run(even, None), peer)
     peer = {"polars ewm_mean_by": lambda: series.ewm_mean_by(times, half_life="60s")}
-    compare("Batch: decayed mean, uneven steps", 2, n, run(uneven, "mean"), peer)
+    yield compare("Batch: decayed mean, uneven steps", 2, n, run(uneven, "mean"), peer, DIVISION)
 
 
 def least_squares(width, n=100_000, few=3_000):
@@ -102,9 +101,9 @@ def least_squares(width, n=100_000, few=3_000):
     peer = {"river": calls(linear_model.BayesianLinearRegression().learn_one, named, targets)}
     for form, rows in ("arrays", x[:few]), ("lists", x[:few].tolist()):
         task = f"One call: least squares, {width} inputs, {form}"
-        compare(task, 20, few, calls(update, rows, targets), peer)
+        yield compare(task, 20, few, calls(update, rows, targets), peer)
     model = sm.RecursiveLS(y, x)
-    compare(
+    yield compare(
         f"Batch: least squares, {width} inputs",
         5,
         n,
@@ -128,11 +127,11 @@ def kalman(n=500_000, few=2_000):
     def uneven():
         return ours.KalmanFilter(lambda dt: ((1.0, dt), (0.0, 1.0)), H, Q, 1.0)
 
-    compare("One call: Kalman", 20, few, calls(even().update, zs), peer)
+    yield compare("One call: Kalman", 20, few, calls(even().update, zs), peer)
     run = calls(uneven().update, zs, steps[:few].tolist())
-    compare("One call: Kalman, uneven steps", 20, few, run, peer)
+    yield compare("One call: Kalman, uneven steps", 20, few, run, peer)
     run = calls(ours.KalmanSpread().update, x[:few].tolist(), zs)
-    compare("One call: KalmanSpread", 20, few, run, peer)
+    yield compare("One call: KalmanSpread", 20, few, run, peer)
 
     model = StatsmodelsFilter(1, 2, design=H, transition=F, selection=np.eye(2), state_cov=Q)
     model["obs_cov"] = np.eye(1)
@@ -144,12 +143,16 @@ def kalman(n=500_000, few=2_000):
         # It is fast only across many series, so it gets the samples as 5,000 short ones.
         "simdkalman": lambda: many.compute(z.reshape(5000, -1), 0, smoothed=False, filtered=True),
     }
-    compare("Batch: Kalman", 10, n, lambda: even().update_many(z), peers)
-    compare("Batch: KalmanSpread", 10, n, lambda: ours.KalmanSpread().update_many(x, z), peers)
+    yield compare("Batch: Kalman", 10, n, lambda: even().update_many(z), peers)
+    yield compare(
+        "Batch: KalmanSpread", 10, n, lambda: ours.KalmanSpread().update_many(x, z), peers
+    )
     # Of the peers only statsmodels takes a different transition at each step.
     model["transition"] = np.array([[steps**0, steps], [0 * steps, steps**0]])
     peer = {"statsmodels": model.filter}
-    compare("Batch: Kalman, uneven steps", 10, n, lambda: uneven().update_many(z, steps), peer)
+    yield compare(
+        "Batch: Kalman, uneven steps", 10, n, lambda: uneven().update_many(z, steps), peer, FACTORED
+    )
 
 
 def unscented(n=500):
@@ -165,7 +168,7 @@ def unscented(n=500):
     theirs = filterpy.UnscentedKalmanFilter(2, 1, 1.0, observe, move, points)
     theirs.x, theirs.Q = np.array([17.0, 0.0]), Q
     peer = {"filterpy": calls(lambda z: (theirs.predict(), theirs.update(z)), zs)}
-    compare("One call: unscented Kalman", 10, n, calls(own.update, zs), peer)
+    yield compare("One call: unscented Kalman", 10, n, calls(own.update, zs), peer)
 
 
 def particle(n=300):
@@ -173,7 +176,6 @@ def particle(n=300):
         import particles
         from particles import kalman, state_space_models
     except ImportError:
-        print("One step of 1,000 particles: skipped, since `particles` is not installed")
         return
     model = kalman.LinearGauss(rho=0.9, sigmaX=1.0, sigmaY=1.0)
     zs = [float(z[0]) for z in model.simulate(n)[1]]
@@ -182,15 +184,14 @@ def particle(n=300):
     )
     bootstrap = state_space_models.Bootstrap(ssm=model, data=zs)
     peer = {"particles": lambda: particles.SMC(fk=bootstrap, N=1000).run()}
-    compare("One step of 1,000 particles", 3, n, calls(own.update, zs), peer)
+    yield compare("One step of 1,000 particles", 3, n, calls(own.update, zs), peer)
 
 
-if __name__ == "__main__":
-    print(f"{'ns a sample':48}{'tickstate':>9}  {'fastest peer':30}{'ratio':>9}{'target':>7}")
-    moments()
-    decayed_moments()
-    least_squares(2)
-    least_squares(8)
-    kalman()
-    unscented()
-    particle()
+def rows():
+    yield from moments()
+    yield from decayed_moments()
+    yield from least_squares(2)
+    yield from least_squares(8)
+    yield from kalman()
+    yield from unscented()
+    yield from particle()

@@ -1,6 +1,6 @@
 """The Engle-Granger scan against statsmodels, and the figures of `docs/methods/pairs.md`.
 
-python -m benchmarks.pairs [FOLDER]          speed and agreement; simulated prices if no folder
+python -m benchmarks.pairs FOLDER            speed and agreement on real prices
 python -m benchmarks.pairs --simulated       the allocator and the halts on simulated pairs
 python -m benchmarks.pairs FOLDER --folds    the online level's memory, on the training years
 python -m benchmarks.pairs FOLDER --seeds    how far the allocator's result rests on luck
@@ -13,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 from statsmodels.tsa.stattools import coint
 
+from benchmarks.support.table import versus
 from tickstate.research.pairs import (
     Backtest,
     read_prices,
@@ -39,19 +40,29 @@ def speed(prices):
     else:
         logs = rng.normal(0.0, 0.01, (TICKERS, BARS)).cumsum(axis=1)
     # The thread's own time, since idle BLAS threads spin and would count against statsmodels.
+    all_tests(logs[:3])
     start = time.thread_time()
-    rows = all_tests(logs)
-    ours_s, sample, theirs = time.thread_time() - start, rng.permutation(rows)[:SAMPLED_PAIRS], []
+    tests = all_tests(logs)
+    ours_s, sample, theirs = time.thread_time() - start, rng.permutation(tests)[:SAMPLED_PAIRS], []
     start = time.thread_time()
     for a, b in sample[:, :2].astype(int):
         shared = ~np.isnan(logs[a] + logs[b])
         theirs.append(coint(logs[a, shared], logs[b, shared])[:2])
-    theirs_s = (time.thread_time() - start) * len(rows) / len(sample)
-    print(f"{len(rows):,} pairs of {len(logs)} tickers: {ours_s:.1f} s")
-    print(f"statsmodels, scaled from {len(sample)}: {theirs_s:,.0f} s, {theirs_s / ours_s:,.0f}x")
-    print(
-        f"largest difference in statistic or p-value: {np.abs(sample[:, 2:4] - theirs).max():.0e}"
-    )
+    theirs_s = (time.thread_time() - start) * len(tests) / len(sample)
+    label = f"Scan {len(tests):,} pairs of {len(logs)} tickers"
+    row = versus(label, ours_s, "s", f"statsmodels, scaled from {len(sample)}", theirs_s, 2)
+    return row, np.abs(sample[:, 2:4] - theirs).max()
+
+
+def rows():
+    row, difference = speed(None)
+    assert difference < 1e-6
+    yield row
+
+
+def agreement(prices):
+    row, difference = speed(prices)
+    print(*row[:4], f"largest difference in statistic or p-value: {difference:.0e}", sep="\n")
 
 
 def simulated():
@@ -109,8 +120,6 @@ if __name__ == "__main__":
     if asked.simulated:
         simulated()
     elif asked.folder:
-        (folds if asked.folds else seeds if asked.seeds else speed)(read_prices(asked.folder))
-    elif asked.folds or asked.seeds:
-        parser.error("this needs a folder of prices")
+        (folds if asked.folds else seeds if asked.seeds else agreement)(read_prices(asked.folder))
     else:
-        speed(None)
+        parser.error("this needs a folder of prices")

@@ -3,6 +3,7 @@
 import random
 import time
 
+from benchmarks.support.table import figure
 from tickstate.engine import Engine
 from tickstate.engine.recording import RecordingEngine
 from tickstate.run_format import pack_block, pack_rows
@@ -40,11 +41,15 @@ def through(engine, quotes):
     return ns_a_tick(engine.sink().quote, quotes)
 
 
-if __name__ == "__main__":
+def rows():
     quotes, blocks = list(make_quotes()), []
     off = min(through(Engine(SETTINGS), quotes) for _ in range(5))
     on = min(through(RecordingEngine(SETTINGS, kept := Kept()), quotes) for _ in range(5))
     batches = [(batch.keys, batch.numbers, batch.notices) for batch in kept]
     packing = ns_a_tick(lambda *batch: blocks.append(pack_block(pack_rows(*batch))), batches)
-    print(f"a quote takes {off:.0f} ns, or {on:.0f} ns while recording")
-    print(f"packing takes {packing:.0f} ns more, to {sum(map(len, blocks)) / TICKS:.1f} bytes")
+    yield figure("A quote in the engine", off, "ns")
+    yield figure("The same while recording", on, "ns")
+    yield figure("Packing it, on another thread", packing, "ns")
+    yield figure(
+        "Its size on disk, with random order sizes", sum(map(len, blocks)) / TICKS, "bytes"
+    )

@@ -1,14 +1,9 @@
-"""Replay through `market` and `market_making`, beside a river + filterpy loop.
+"""Replay through `market` and `market_making`, beside a river + filterpy loop that reads no file.
 
-    python -m benchmarks.replay [MILLIONS_OF_TICKS]
-
-Each figure comes from a process of its own, charged its CPU time after compiling.
+Each figure comes from a process of its own, charged its CPU time for reading and playing.
 """
 
 import gzip
-import math
-import multiprocessing
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,16 +11,26 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.support.processes import alone, peak_mb
+from benchmarks.support.table import growth, versus
+
 NAME = "binance:BTC/USDT"
 SETTINGS = {"strategies": {"mm": {"kind": "market_making", "instrument": NAME}}}
-PART = 100_000
+PART, COUNT, MANY = 100_000, 4_000_000, 40_000_000
+# 3 million ticks a CPU-second.
+MOST_NS = 333
+_FRAME = (
+    '{}000000 {{"stream":"btcusdt@bookTicker","data":{{"b":"{}","a":"{}","B":"{}","A":"{}"}}}}\n'
+)
 
 
-def parts(kind, count):
-    """Quotes 4 ms apart, of which one in ten moves the price; or a trade beside every third."""
+def parts(kind, count, moving):
+    """Quotes 4 ms apart, a share of which move the price; or a trade beside every third."""
     rng, level = np.random.default_rng(1), 600_000
     for start in range(0, count, PART):
-        ticks = level + np.cumsum(rng.choice([-1, 0, 1], PART, p=[0.05, 0.9, 0.05]))
+        ticks = (
+            level + rng.choice([-1, 0, 1], PART, p=[moving / 2, 1 - moving, moving / 2]).cumsum()
+        )
         level, sizes, buys = ticks[-1], rng.integers(1, 9000, PART) / 1000, rng.random(PART) < 0.5
         times = {"timestamp": 1_700_000_000_000 + 4 * np.arange(start, start + PART)}
         if kind == "quotes":
@@ -37,90 +42,72 @@ def parts(kind, count):
             yield pl.DataFrame(times | trades | {"side": sides}).gather_every(3)
 
 
-def write(folder, suffix, count):
+def write(folder, suffix, count, moving):
     if suffix == "capture":
-        frame = '{}000000 {{"stream":"btcusdt@bookTicker","data":{{"b":"{}","a":"{}","B":"{}","A":"{}"}}}}'  # noqa: E501
         with (folder / suffix).open("w") as file:
-            for part in parts("quotes", count):
-                file.writelines(frame.format(*row) + "\n" for row in part.iter_rows())
+            for part in parts("quotes", count, moving):
+                file.writelines(_FRAME.format(*row) for row in part.iter_rows())
         return [folder / suffix]
-    for kind in ("quotes", "trades"):
-        path = folder / f"{kind}.{suffix}"
+    paths = {kind: folder / f"{kind}.{suffix}" for kind in ("quotes", "trades")}
+    for kind, path in paths.items():
+        tables = parts(kind, count * 3 // 4, moving)
         if suffix == "parquet":
-            pl.scan_csv(folder / f"{kind}.csv").sink_parquet(path)
+            pl.concat(tables).write_parquet(path)
             continue
         with gzip.open(path, "wb", 1) if suffix == "csv.gz" else path.open("wb") as file:
-            for number, part in enumerate(parts(kind, count * 3 // 4)):
+            for number, part in enumerate(tables):
                 file.write(part.write_csv(include_header=number == 0).encode())
-    return [folder / f"{kind}.{suffix}" for kind in ("quotes", "trades")]
+    return list(paths.values())
 
 
-def tickstate_loop(paths):
+def own_loop(paths):
+    """CPU ns a tick, and the peak MB."""
     from tickstate.connectors.files import open_recording
     from tickstate.engine import Engine
     from tickstate.research.replay import Replay
     from tickstate.settings import parse_settings
+    from tickstate.ticks import TickBatch
 
+    loaded = Engine(SETTINGS)
+    loaded.wiring.warm_up()
+    loaded.play(TickBatch(np.zeros((0, 4), np.int64), np.zeros((0, 4)), []))
+    started_s = time.process_time()
     replay = Replay(parse_settings(SETTINGS), [open_recording(path, NAME) for path in paths])
-    play, engine_s, count = replay.engine.play, 0.0, 0
-
-    def timed_play(batch, start, stop):
-        nonlocal engine_s, count, started
-        before = time.process_time()
-        if not count:
-            play(batch, start, start + 1)
-            started, before, start = started + time.process_time() - before, time.process_time(), 1
-        play(batch, start, stop)
-        engine_s, count = engine_s + time.process_time() - before, count + stop - start
-
-    replay.engine.play = timed_play
-    compiling = Engine(SETTINGS)
-    compiling.advance(1)
-    compiling.signals()
-    started = time.process_time()
     market, maker = replay.run()
-    cpu_s = time.process_time() - started
-    assert market.accepted > 0.99 * count
     assert maker.share("live") > 0.9
-    peak_kb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    return count / cpu_s, (cpu_s - engine_s) / count * 1e9, engine_s / count * 1e9, peak_kb / 1024
+    return (time.process_time() - started_s) / market.accepted * 1e9, peak_mb()
 
 
 def peer_loop():
-    from filterpy.kalman import KalmanFilter
-    from river import stats
+    from benchmarks.support.peers import Quoter
 
-    both = [next(parts(kind, PART)) for kind in ("quotes", "trades")]
-    rows = pl.concat(both, how="diagonal").sort("timestamp").select("bid", "ask", "side")[:40_000]
-    variance, flow, kalman = stats.EWVar(0.01), stats.EWMean(0.01), KalmanFilter(2, 1)
-    kalman.H, quotes = np.array([[1.0, 0.0]]), {}
-    started = time.process_time()
-    for bid, ask, side in rows.iter_rows():
-        if side:
-            flow.update(1.0 if side == "buy" else -1.0)
-            continue
-        log_mid = math.log((bid + ask) / 2)
-        variance.update(log_mid - kalman.x[0, 0])
-        kalman.predict()
-        kalman.update(log_mid)
-        width = 1e-3 + math.sqrt(variance.get()) * (1 + abs(flow.get() or 0))
-        quotes[NAME] = kalman.x[0, 0] - width, kalman.x[0, 0] + width
-    return len(rows) / (time.process_time() - started)
+    both = [next(parts(kind, PART, 0.1)) for kind in ("quotes", "trades")]
+    ticks = pl.concat(both, how="diagonal").sort("timestamp").select("bid", "ask", "side")[:40_000]
+    quoter, started_s = Quoter(), time.process_time()
+    for bid, ask, side in ticks.iter_rows():
+        quoter.trade(side) if side else quoter.quote(bid, ask)
+    return (time.process_time() - started_s) / len(ticks) * 1e9
 
 
-def alone(function, *arguments):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
-
-
-if __name__ == "__main__":
-    count, peer = round(float(sys.argv[1] if sys.argv[1:] else 4) * 1e6), peer_loop()
-    print(f"river + filterpy, reading no file: {peer:,.0f} ticks per CPU-second")
+def measure(suffix, count, moving=0.1):
     with tempfile.TemporaryDirectory() as folder:
-        for suffix in ("csv", "parquet", "csv.gz", "capture"):
-            paths = write(Path(folder), suffix, count // 10 if suffix == "capture" else count)
-            rate, read_ns, engine_ns, peak_mb = alone(tickstate_loop, paths)
-            print(
-                f"{suffix}: {rate:,.0f}, {rate / peer:.0f}x; a tick takes {read_ns:.0f} ns to read "
-                f"and merge and {engine_ns:.0f} in the engine; {peak_mb:.0f} MB"
-            )
+        return alone(own_loop, write(Path(folder), suffix, count, moving))
+
+
+def rows():
+    peer, peer_ns = "river + filterpy", alone(peer_loop)
+    for label, suffix, moving, cause in [
+        ("Parquet", "parquet", 0.1, ""),
+        ("Parquet, every quote a new price", "parquet", 1.0, "each one is priced and quoted anew"),
+        ("CSV", "csv", 0.1, "parsing the text"),
+        ("Gzipped CSV", "csv.gz", 0.1, "unpacking and parsing the text"),
+    ]:
+        own_ns, memory_mb = measure(suffix, COUNT, moving)
+        row = versus(f"{label}, a tick", own_ns, "ns", peer, peer_ns, 50, cause)
+        row = row._replace(target=f"50x, or under {MOST_NS} ns")
+        yield row._replace(result="met") if own_ns < MOST_NS else row
+        if (suffix, moving) == ("parquet", 0.1):
+            small_mb = memory_mb
+    yield versus("Raw capture, a frame", measure("capture", 400_000)[0], "ns", peer, peer_ns)
+    label, small = f"Memory for {MANY // 10**6} million ticks", f"{COUNT // 10**6} million"
+    yield growth(label, measure("parquet", MANY)[1], "MB", small, small_mb, 1.2)

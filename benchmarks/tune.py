@@ -1,11 +1,10 @@
-"""The searches on the trend example, and their speed beside scipy on a pandas objective.
+"""Tuning the trend example on 20 years of days, beside scipy on a pandas objective.
 
-    python -m benchmarks.tune SPY.csv [MORE_DAILY_FILES...]
-
-Every file gives a row of hit rates. The first is also timed, in CPU time on one core.
+`python -m benchmarks.tune DAILY_FILE...` prints instead how often each search finds the best.
 """
 
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import differential_evolution
 
+from benchmarks.support.table import versus
 from tickstate.connectors.files import open_recording
 from tickstate.research.tuning import Backtest, tune
 
@@ -70,24 +70,33 @@ def compare_speed(path):
     grid_s, surface = timed(lambda: full_grid(path))
     sharpe, sample = pandas_objective(path), list(surface)[::10]
     loop_s, theirs = timed(lambda: [sharpe(*point) for point in sample])
-    gap = max(abs(surface[point] - score) for point, score in zip(sample, theirs, strict=True))
-    print(
-        f"grid: {grid_s:.2f} s; pandas {10 * loop_s:.2f} s (10 x a tenth); scores within {gap:.2g}"
-    )
+    assert np.allclose([surface[point] for point in sample], theirs, atol=0.05)
+    label = f"A grid of {len(surface):,} points, with reading"
+    yield versus(label, grid_s, "s", "pandas, scaled from a tenth", 10 * loop_s, 2)
 
     read_s, backtest = timed(lambda: Backtest(SETTINGS, [open_recording(path, NAME)]))
     search_s, _ = timed(lambda: tune(backtest, RANGES, folds=0, workers=1))
-    print(f"tickstate: reading {read_s:.3f} s, then a search {search_s:.3f} s")
-    read_s, sharpe = timed(lambda: pandas_objective(path))
+    peer_read_s, sharpe = timed(lambda: pandas_objective(path))
     options = {"integrality": [True, True], "seed": 0, "popsize": 5, "maxiter": 18, "tol": 0}
     bounds = list(RANGES.values())
-    search_s, peer = timed(lambda: differential_evolution(lambda x: -sharpe(*x), bounds, **options))
-    print(f"scipy and pandas: reading {read_s:.3f} s, then {peer.nfev} points {search_s:.3f} s")
+    peer_s, _ = timed(lambda: differential_evolution(lambda x: -sharpe(*x), bounds, **options))
+    yield versus("A search of 190 points", search_s * 1e3, "ms", "scipy + pandas", peer_s * 1e3, 2)
+    cause = "it works out the layout and the dates, and replays the bars once"
+    yield versus("Reading the file", read_s * 1e3, "ms", "pandas", peer_read_s * 1e3, 2, cause)
+
+
+def rows():
+    days = pd.bdate_range("2000-01-03", periods=5000)
+    closes = 100 * np.exp(np.random.default_rng(0).normal(3e-4, 0.01, len(days)).cumsum())
+    columns = dict.fromkeys(["Open", "High", "Low", "Close", "Adj Close"], closes.round(4))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "daily.csv"
+        pd.DataFrame({"Date": days} | columns | {"Volume": 1000}).to_csv(path, index=False)
+        yield from compare_speed(path)
 
 
 if __name__ == "__main__":
     paths = [Path(argument) for argument in sys.argv[1:]] or sys.exit(__doc__)
-    compare_speed(paths[0])
     for path in paths:
         surface = full_grid(path)
         rates = {m: hit_rate(surface, m)[0] for m in ("global", "ascent", "random")}
