@@ -16,6 +16,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import deque
 from pathlib import Path
 
 import aiohttp
@@ -92,7 +93,7 @@ def _usage():
 
 
 async def soak(folder, ticks, record, socket_ticks=2_000_000):
-    """Gives the reconnects, and each resource's median in each tenth of the run."""
+    """Gives the reconnects, and each resource's median at the end of each tenth of the run."""
     pipe, theirs = multiprocessing.Pipe()
     spawn = multiprocessing.get_context("spawn")
     outside = spawn.Process(target=_run_outside, args=(theirs, socket_ticks), daemon=True)
@@ -103,7 +104,8 @@ async def soak(folder, ticks, record, socket_ticks=2_000_000):
     }
     table = {"venues": await asyncio.to_thread(pipe.recv), "http": {"listen": "127.0.0.1:0"}}
     daemon = Daemon(parse_settings(table | {"strategies": strategies}, folder), record=record)
-    feeds, tenths = [m.feed for m in daemon.engine.markets.values()], [[] for _ in range(10)]
+    feeds, tenths = [m.feed for m in daemon.engine.markets.values()], [{} for _ in range(10)]
+    latest = deque(maxlen=99)  # bounded, or the samples themselves would grow the memory
     try:
         async with daemon.running():
             pipe.send(daemon.url)
@@ -112,13 +114,17 @@ async def soak(folder, ticks, record, socket_ticks=2_000_000):
                 assert outside.is_alive()
                 # Only while a socket is open, so that like is compared with like.
                 if seen > before and daemon.read("BTC").status == "live":
-                    tenths[10 * seen // ticks].append(_usage())
+                    latest.append(_usage())
+                    tenths[10 * seen // ticks] = {
+                        key: statistics.median_high(usage[key] for usage in latest)
+                        for key in latest[0]
+                    }
                 before = seen
                 await asyncio.sleep(0.05)
             [reconnects] = (m for m in daemon.measures() if m.name == "tickstate_reconnects")
     finally:
         outside.kill()
-    medians = {key: [statistics.median_high(u[key] for u in t) for t in tenths if t] for key in _usage()}
+    medians = {key: [tenth[key] for tenth in tenths if tenth] for key in latest[0]}
     return int(reconnects.samples[0][1]), medians
 
 
