@@ -10,12 +10,16 @@ from typing import Any
 import msgspec
 import msgspec.inspect
 
+from tickstate.compiled import members_in_reach
 from tickstate.engine.memory import Memory
 from tickstate.engine.node import Node
 from tickstate.signals import STATUSES, Signal
 from tickstate.strategies.base import HALTED, LIVE, Strategy
 from tickstate.strategies.feed import Feed
 from tickstate.strategies.market import Market
+
+_LEAST, _MOST = -math.inf, math.inf
+_HOOKS = "values", "reason", "on_notice", "on_input", "on_restart", "on_resume"
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +56,7 @@ class Channel:
         try:
             values, unknown = msgspec.structs.asdict(strategy.values(now_ns)), 0
             for key, value in values.items():
-                if isinstance(value, float) and not math.isfinite(value):
+                if isinstance(value, float) and not (value > _LEAST and value < _MOST):
                     values[key], unknown = None, unknown + 1
             if unknown > self._unknown_values:
                 self.audit()
@@ -82,7 +86,10 @@ class Channel:
             return self.reason(now_ns)
 
     def warm_up(self) -> None:
-        self.node.expiry_ns(0)
+        for part, name in [(self.node, "expiry_ns"), *members_in_reach(self.strategy, _HOOKS)]:
+            # A member that Python cannot call was matched by its name alone.
+            with contextlib.suppress(Exception):
+                getattr(part, name)
         with contextlib.suppress(Exception):
             self.strategy.values(0)
             self.strategy.reason(0)

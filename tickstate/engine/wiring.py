@@ -67,7 +67,8 @@ class Wiring:
             *["value"] * has_series,
         ):
             getattr(self.router, method)
-        for channel in {type(channel.strategy): channel for channel in self.made}.values():
+        by_make = {(type(c.strategy), *map(type, vars(c.strategy).values())): c for c in self.made}
+        for channel in by_make.values():
             channel.warm_up()
 
     def _market_channel(self, instrument: Instrument) -> Channel:
