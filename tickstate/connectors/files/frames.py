@@ -20,6 +20,7 @@ LOGGED_URL = re.compile(rb"((?:wss?|https?)://\S+) (<->|<-|->) ")
 ARRAY = re.compile(rb'\[\s*\{\s*"(topic|stream|success|result)"')
 BOM = b"\xef\xbb\xbf"
 _FOR_SESSIONS = re.compile("/depth|/fundingInfo")
+_CARRIAGE_RETURN = ord("\r")
 _MOST_LINE_BYTES = 1 << 26
 _MOST_RUNS = 200
 _LATEST_NS = 2**62
@@ -103,8 +104,10 @@ class Frames:
                 offset, number = offset + len(line), number + 1
 
     def _read_line(self, line: bytes) -> Frame | None:
-        if b"\r" in line:
+        if _CARRIAGE_RETURN in line:
             raise ValueError("lines must end in a line feed")
+        if line[19:21] == b" {" and (digits := line[:19]).isdigit():  # the usual stamp
+            return int(digits), "", line[20:]
         if stamp := STAMPED.match(line):
             digits = stamp[1] + (stamp[2] or b"")
             return int(digits[:19].ljust(19, b"0")), "", line[stamp.end() :]

@@ -13,6 +13,8 @@ class Leg:
     def __init__(self, feed: Feed) -> None:
         self.feed, self.name = feed, feed.instrument.id
         self.is_pool = feed.instrument.venue == "pool"
+        instrument = feed.instrument
+        self._pair = (instrument.base, instrument.quote) if instrument.quote else None
         self.pool: PoolState | None = None
         # When that came. Its quote, which makes the feed fresh, follows it.
         self.vouched_ns = -1
@@ -27,9 +29,7 @@ class Leg:
 
     @property
     def symbols(self) -> tuple[str, str] | None:
-        if self.feed.instrument.quote:
-            return self.feed.instrument.base, self.feed.instrument.quote
-        return self.pool.symbols if self.pool else None
+        return self._pair or (self.pool.symbols if self.pool else None)
 
     def is_fresh(self, now_ns: int) -> bool:
         is_recent = now_ns < self.feed.fresh_until_ns or now_ns == self.vouched_ns

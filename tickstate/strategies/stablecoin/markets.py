@@ -51,10 +51,16 @@ class Markets:
     def mistake(self) -> str | None:
         """What is wrong with the settings, now that the pools have described themselves."""
         for leg in self.traded:
-            if leg.price > 0.0 and math.isnan(leg.fee(BUY)):
+            if math.isnan(leg.fee(BUY)) and leg.price > 0.0:
                 return f'the fee is not known; set taker_fee_bps under [instruments."{leg.name}"]'
         own, other = self.own.symbols, self.hedge and self.hedge.symbols
-        if self.hedge and own and other and not all(map(_is_same_coin, own, other)):
+        if (
+            self.hedge
+            and own
+            and other
+            and own != other
+            and not all(map(_is_same_coin, own, other))
+        ):
             return (
                 f"{self.hedge.name} is {'/'.join(other)} but {self.own.name} is {'/'.join(own)}; "
                 "a second leg must be the same pair, which a pool's `pair` can turn round"
