@@ -1,6 +1,6 @@
 """What goes out to bots, and what they send back."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, Protocol
 
 from msgspec import Meta, Struct
@@ -114,7 +114,7 @@ class Measure(Struct, frozen=True):
 class Source(Protocol):
     """What the outputs see of the daemon."""
 
-    def names(self) -> Collection[str]: ...
+    def names(self) -> list[str]: ...
 
     def read(self, name: str) -> Signal:
         """The signal as of now. Raises KeyError for an unknown name."""

@@ -26,7 +26,7 @@ class Board:
         self.on_read = {}
 
     def names(self):
-        return self.values.keys()
+        return list(self.values)
 
     def read(self, name):
         self.reads[name] += 1

@@ -5,6 +5,7 @@ import contextlib
 import gc
 import logging
 import signal
+import sys
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,6 +23,9 @@ from tickstate.settings import load_settings, require_signals
 _T = TypeVar("_T")
 _REDRAW_S = 0.25
 _PRINT_EVERY_S = 2.0
+# After each system call the loop waits this long for a busy thread, such as a reload's.
+_THREAD_TURN_S = 0.0001
+_START_UP_S = 15
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +51,10 @@ async def serve(
     async with daemon.running():
         _log_fees(daemon)
         log.info("serving signals at %s/v1/signals", daemon.url)
-        # A full collection would otherwise walk all that start-up made, and stall the ticks.
-        gc.freeze()
-        tasks = [asyncio.create_task(_reload_on(reload, config, daemon))] if config else []
+        sys.setswitchinterval(_THREAD_TURN_S)
+        tasks = [asyncio.create_task(_freeze_start_up())]
+        if config:
+            tasks.append(asyncio.create_task(_reload_on(reload, config, daemon)))
         if console.is_terminal or always_show:
             tasks.append(asyncio.create_task(_show(daemon, console)))
         with contextlib.suppress(TimeoutError):
@@ -57,6 +62,13 @@ async def serve(
         for task in tasks:
             task.cancel()
             await asyncio.wait([task])
+
+
+async def _freeze_start_up() -> None:
+    """A full collection would otherwise walk all that the engine and the connectors have made."""
+    for _ in range(4 * _START_UP_S):
+        gc.freeze()
+        await asyncio.sleep(0.25)
 
 
 async def _reload_on(asked: asyncio.Event, config: Path, daemon: Daemon) -> None:

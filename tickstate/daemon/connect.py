@@ -46,6 +46,19 @@ class _CcxtVenue(NamedTuple):
     rest_url: str | None
 
 
+class Needs:
+    """What settings ask of the connectors. With thousands of instruments, make it on a thread."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.by_venue = settings, _by_venue(settings)
+        self.pools = [i for i in settings.all_instruments() if i.venue == "pool"]
+        self.with_depth = {
+            Instrument.parse(name).id
+            for entry in settings.strategies.values()
+            for name in entry.settings.depth_instruments()
+        }
+
+
 class Connectors:
     """Every connector that the settings ask for."""
 
@@ -63,18 +76,16 @@ class Connectors:
 
     def update(self, settings: Settings) -> None:
         """Start and stop what differs. A SettingsError leaves everything as it was."""
-        wanted = _by_venue(settings)
+        self.meet(Needs(settings))
+
+    def meet(self, needs: Needs) -> None:
+        settings, wanted = needs.settings, needs.by_venue
         venues = {venue: self._venues.get(venue) or self._connector(venue) for venue in wanted}
-        pools = pool_connectors(settings, self._sink, self._clock)
-        keys = [_pool_key(settings, i) for i in settings.all_instruments() if i.venue == "pool"]
+        pools = pool_connectors(settings, self._sink, self._clock) if needs.pools else []
+        keys = [_pool_key(settings, pool) for pool in needs.pools]
         self._pools = {k: self._pools.get(k, pool) for k, pool in zip(keys, pools, strict=True)}
-        with_depth = {
-            Instrument.parse(name).id
-            for entry in settings.strategies.values()
-            for name in entry.settings.depth_instruments()
-        }
         for venue, connector in (self._venues | venues).items():
-            connector.follow(wanted.get(venue, []), with_depth)
+            connector.follow(wanted.get(venue, []), needs.with_depth)
         self._venues = venues
         self._changed.set()
 

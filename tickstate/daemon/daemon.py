@@ -10,7 +10,7 @@ import msgspec
 
 from tickstate.connectors.driver import Tap
 from tickstate.daemon.clock import SteadyClock
-from tickstate.daemon.connect import Connectors
+from tickstate.daemon.connect import Connectors, Needs
 from tickstate.daemon.input_ages import InputAges
 from tickstate.daemon.keeper import Keeper
 from tickstate.daemon.recorder import Recorder
@@ -93,7 +93,8 @@ class Daemon:
         fixed = {key: getattr(self.settings, key) for key in _FIXED_AT_START}
         wanted = msgspec.structs.replace(settings, **fixed)
         before = set(self.engine.channels)
-        made, removed = await self._steward.rewire(wanted, lambda: self._connectors.update(wanted))
+        needs = await asyncio.to_thread(Needs, wanted)
+        made, removed = await self._steward.rewire(wanted, lambda: self._connectors.meet(needs))
         self._reloads["done"] += 1
         added = [name for name in made if name not in before]
         changes = {"added": added, "changed": [n for n in made if n in before], "removed": removed}

@@ -20,6 +20,15 @@ class _Seen:
         # An action is a word, such as "buy", that only a live signal carries.
         fields = value_fields(channel.strategy.Values)
         self.action = {f.name: f.default for f in fields if f.is_live_only and f.is_word}
+        self._mark: object = None
+
+    def may_have_new_action(self) -> bool:
+        try:
+            mark = self.channel.strategy.action_mark()
+        except Exception:  # making the signal then meets the fault
+            return True
+        before, self._mark = self._mark, (self.status, mark)
+        return mark is None or self._mark != before
 
 
 class Journal:
@@ -42,7 +51,7 @@ class Journal:
             seen.status = status
             reason = "" if status == LIVE else f": {seen.channel.reason(self._engine.now_ns)}"
             self.note(name, "status", STATUSES[status] + reason)
-        if seen.action:
+        if seen.action and seen.may_have_new_action():
             values = self._engine.signal(name).values
             if (action := {key: values[key] for key in seen.action}) != seen.action:
                 seen.action = action

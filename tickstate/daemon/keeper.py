@@ -11,14 +11,15 @@ from tickstate.daemon.writer import Writer
 from tickstate.engine import Engine
 from tickstate.engine.inputs import input_key
 from tickstate.engine.memory import Checkpoint
+from tickstate.outputs.turns import sliced
 from tickstate.signals import AnyInput, Measure, Value
 from tickstate.store import Store, StoreError
 from tickstate.ticks import SECOND_NS
 
 # With the time that a round takes, a kill loses under 5 s.
 CHECKPOINT_EVERY_S = 2.5
-# A slice grows with the ticks' turn before it, so that a round ends in time in a flood too.
-_LEAST_SLICE_S, _MOST_SLICE_S, _SLICE_SHARE = 0.001, 0.006, 0.2
+# Long enough for a round to end in time in a flood too.
+_MOST_SLICE_S = 0.006
 # An idle signal is saved now and then, so that its downtime is not overstated.
 _IDLE_NS = 60 * SECOND_NS
 _GOOD_COPY_EVERY_S = 60.0
@@ -109,14 +110,9 @@ class Keeper:
     async def save_all(self, is_last: bool = False) -> None:
         """One round of checkpoints, in slices between which ticks go on."""
         engine, started_ns, started_s = self._engine, self._engine.now_ns, time.perf_counter()
-        slice_end_s = started_s + _LEAST_SLICE_S
-        for name in list(engine.channels):
+        async for name in sliced(list(engine.channels), _MOST_SLICE_S):
             if name in engine.channels and (is_last or self._is_due(name)):
                 self.save_if_sound(name)
-            if time.perf_counter() > slice_end_s:
-                await asyncio.sleep(0)
-                share_s = _SLICE_SHARE * (time.perf_counter() - slice_end_s)
-                slice_end_s = time.perf_counter() + min(max(share_s, _LEAST_SLICE_S), _MOST_SLICE_S)
         await self.writer.flush()
         self._round_ns, self._round_s = started_ns, time.perf_counter() - started_s
 

@@ -78,7 +78,9 @@ class Engine:
         self.markets, self.channels = wiring.markets, wiring.channels
         self._by_index = list(self.channels.values())
         for index, channel in enumerate(self._by_index):
-            channel.node.index, channel.failed = index, self.failed
+            channel.failed = self.failed
+            if channel.node.index != index:  # reading is much quicker than setting
+                channel.node.index = index
         self.failed.difference_update(
             [
                 n

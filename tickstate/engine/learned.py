@@ -113,8 +113,10 @@ def note_new(estimator: Estimator) -> None:
 
 
 def has_diverged(estimator: Estimator) -> bool:
-    names = _finite_at_first.get(type(estimator), ())
-    return not all(_is_finite(getattr(estimator, name)) for name in names)
+    for name in _finite_at_first.get(type(estimator), ()):
+        if not _is_finite(getattr(estimator, name)):
+            return True
+    return False
 
 
 def pack_array(array: Any) -> Tree:
@@ -183,4 +185,7 @@ def _plain(value: Any) -> Any:
 
 
 def _is_finite(value: Any) -> bool:
-    return math.isfinite(value) if isinstance(value, float) else bool(np.isfinite(value).all())
+    if isinstance(value, float):
+        return math.isfinite(value)
+    # For small arrays this takes a third of the time of `all`.
+    return b"\0" not in np.isfinite(value).tobytes()

@@ -1,7 +1,6 @@
 """One signal's learned state, going to and coming from a checkpoint."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -38,6 +37,8 @@ class Memory:
         cls = type(strategy)
         self._strategy = strategy
         self._attributes = Attributes(name, strategy, markets) if _is_plain(cls) else None
+        # What a compiled strategy holds is fixed, so it is listed once.
+        self._declared = _only_estimators(learned.parts(strategy))
         for _, estimator in self._estimators():
             learned.note_new(estimator)
 
@@ -61,10 +62,13 @@ class Memory:
         """The name of an estimator that has gone non-finite."""
         return next((path for path, e in self._estimators() if learned.has_diverged(e)), None)
 
-    def _estimators(self) -> Iterator[tuple[str, Estimator]]:
-        own: Iterator[tuple[str, State]] = learned.parts(self._strategy)
-        every = itertools.chain(own, self._attributes.parts() if self._attributes else ())
-        return ((path, part) for path, part in every if isinstance(part, Estimator))
+    def _estimators(self) -> list[tuple[str, Estimator]]:
+        attributes = self._attributes.parts() if self._attributes else ()
+        return self._declared + _only_estimators(attributes)
+
+
+def _only_estimators(parts: Iterable[tuple[str, State]]) -> list[tuple[str, Estimator]]:
+    return [(path, part) for path, part in parts if isinstance(part, Estimator)]
 
 
 def _is_plain(cls: type[Strategy]) -> bool:

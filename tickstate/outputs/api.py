@@ -5,7 +5,7 @@ import contextlib
 import difflib
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import AsyncIterator
 
 import msgspec
 from aiohttp import web
@@ -14,7 +14,7 @@ from tickstate.errors import InputError, TickstateError
 from tickstate.outputs import metrics
 from tickstate.outputs.hub import Hub
 from tickstate.outputs.inputs import MOST_INPUTS_PER_S, decode_input
-from tickstate.outputs.turns import in_slices
+from tickstate.outputs.turns import sliced
 from tickstate.signals import Measure, Signal
 
 MOST_SUBSCRIBERS = 256
@@ -40,9 +40,7 @@ class Api:
         ]
 
     async def _all_signals(self, request: web.Request) -> web.Response:
-        encoded: list[msgspec.Raw] = []
-        await self._read_all(lambda signal: encoded.append(msgspec.Raw(_encode(signal))))
-        return json_response(encoded)
+        return json_response([msgspec.Raw(_encode(signal)) async for signal in self._read_all()])
 
     async def _one_signal(self, request: web.Request) -> web.Response:
         return json_response(self._source.read(self._known(request.match_info["name"])))
@@ -113,24 +111,21 @@ class Api:
         response = web.StreamResponse(headers={"Content-Type": metrics.CONTENT_TYPE})
         with contextlib.suppress(ConnectionError):
             await response.prepare(request)
-            for pieces in families if request.method == "GET" else ():
+            async for pieces in sliced(families if request.method == "GET" else ()):
                 await response.write(b"".join(pieces))
         return response
 
     async def _readiness(self, request: web.Request) -> web.Response:
         """Ready once any signal is live; the body says what the others wait for."""
-        signals: list[Signal] = []
-        await self._read_all(signals.append)
+        signals = [signal async for signal in self._read_all()]
         waiting = {signal.name: signal.reason for signal in signals if signal.status != "live"}
         is_ready = len(waiting) < len(signals)
         return json_response({"ready": is_ready, "not_live": waiting}, 200 if is_ready else 503)
 
-    async def _read_all(self, take: Callable[[Signal], None]) -> None:
-        def read(name: str) -> None:
+    async def _read_all(self) -> AsyncIterator[Signal]:
+        async for name in sliced(self._source.names()):
             with contextlib.suppress(KeyError):  # a reload has removed it meanwhile
-                take(self._source.read(name))
-
-        await in_slices(list(self._source.names()), read)
+                yield self._source.read(name)
 
     def _known(self, name: str) -> str:
         if name in (names := self._source.names()):

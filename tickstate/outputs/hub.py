@@ -20,6 +20,7 @@ _SLICE_S = 0.0015
 # While ticks wait, the hub rests this many times as long as it worked.
 _REST_RATIO = 40.0
 _LONGEST_REST_S = 0.015
+_SUBSCRIBERS_PER_MS = 5
 _MOST_IN_A_PARCEL = 200
 # Each message to a broker costs more than making its signal.
 _MOST_FOR_A_BROKER = 32
@@ -138,6 +139,9 @@ class Hub:
                 subscription.take(made)
             made.clear()
             await give_way(min(_REST_RATIO * (time.perf_counter() - started_s), _LONGEST_REST_S))
+            # Each parcel costs a system call, so a crowd is sent fewer and larger ones.
+            if rest_ms := len(waiting) // _SUBSCRIBERS_PER_MS:
+                await asyncio.sleep(min(rest_ms / 1000, _LONGEST_REST_S))
 
     def _payload(self, name: str) -> bytes:
         try:

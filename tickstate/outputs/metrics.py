@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from tickstate.outputs.turns import in_slices
+from tickstate.outputs.turns import sliced
 from tickstate.signals import Measure
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -25,8 +25,7 @@ async def render(measures: Iterable[Measure]) -> bytes:
 async def render_families(measures: Iterable[Measure]) -> Iterable[list[bytes]]:
     """Each metric's text, in pieces. Ticks are not kept waiting by a large scrape."""
     families: dict[str, list[bytes]] = {}
-
-    def add(part: Measure) -> None:
+    async for part in sliced(_parts(measures)):
         is_counter = part.type == "counter"
         name = part.name.removesuffix("_total") + "_total" if is_counter else part.name
         if name not in families:
@@ -34,8 +33,6 @@ async def render_families(measures: Iterable[Measure]) -> Iterable[list[bytes]]:
             families[name] = [head.encode(errors="replace")]
         if part.samples:
             families[name].append(_lines(name.encode(), part))
-
-    await in_slices(_parts(measures), add)
     return families.values()
 
 

@@ -2,25 +2,30 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TypeVar
 
 _T = TypeVar("_T")
 # A slice grows with the ticks' turn before it, so that a job ends in time in a burst too.
-_LEAST_SLICE_S, _MOST_SLICE_S, _SLICE_SHARE = 0.001, 0.003, 0.15
+_LEAST_SLICE_S, _SLICE_SHARE = 0.001, 0.2
 # A turn of the loop that is over this soon had no backlog of ticks to see to.
 _IDLE_TURN_S = 0.0002
 
 
-async def in_slices(items: Iterable[_T], take: Callable[[_T], object]) -> None:
-    """Pass each item to `take`, and let the ticks in between slices."""
+async def sliced(items: Iterable[_T], most_s: float = 0.003) -> AsyncIterator[_T]:
+    """The items, with a turn of the loop whenever making and using them has taken a slice."""
     end_s = time.perf_counter() + _LEAST_SLICE_S
     for item in items:
-        take(item)
+        yield item
         if time.perf_counter() > end_s:
             await asyncio.sleep(0)
             share_s = _SLICE_SHARE * (time.perf_counter() - end_s)
-            end_s = time.perf_counter() + min(max(share_s, _LEAST_SLICE_S), _MOST_SLICE_S)
+            end_s = time.perf_counter() + min(max(share_s, _LEAST_SLICE_S), most_s)
+
+
+async def in_slices(items: Iterable[_T], take: Callable[[_T], object]) -> None:
+    async for item in sliced(items):
+        take(item)
 
 
 async def give_way(most_s: float) -> None:

@@ -106,6 +106,13 @@ class Strategy(State):
         """The signal's `Values`, with NaN for what is not known. It must change nothing."""
         raise NotImplementedError
 
+    def action_mark(self) -> object:
+        """Optional: what is the same only while the actions in `values` are, and is quick to get.
+
+        It spares the journal making a signal for each change.
+        """
+        return None
+
     def reason(self, now_ns: int) -> str:
         """Why `status` is not live, or why `valid_until_ns` has passed."""
         return "waiting for enough data"

@@ -163,11 +163,15 @@ class CrossExchange(Strategy):
         """The side to keep open. The trigger lets go of it only once the receipt time is over."""
         return self.edge.side if self.trigger.holding == self.edge.side else 0
 
+    def action_mark(self) -> tuple[int, int]:
+        action = self.trigger.action_now(self.a.feed, self.b.feed)
+        return action, action or self.holding()
+
     def values(self, now_ns: int) -> CrossExchangeValues:
         band, edge, trigger, a, b = self.band, self.edge, self.trigger, self.a.feed, self.b.feed
         to_best = (a.ask - a.bid) / (2.0 * a.mid) + (b.ask - b.bid) / (2.0 * b.mid)
         can_reduce = self.status == HALTED and trigger.holding and now_ns < self._usable_until_ns
-        action = trigger.action_now(a, b)
+        action, holding = self.action_mark()
         band_unit = BPS if band.samples >= _WARM_UP_SAMPLES else math.nan
         return CrossExchangeValues(
             spread_bps=self.spread / BPS,
@@ -193,7 +197,7 @@ class CrossExchange(Strategy):
             lower_entry_bps=edge.lower_entry / BPS,
             upper_entry_bps=edge.upper_entry / BPS,
             exit_bps=band.basis / BPS,
-            holding=ACTIONS[action or self.holding()],
+            holding=ACTIONS[holding],
             action=ACTIONS[action],
         )
 
