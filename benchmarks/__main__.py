@@ -36,6 +36,8 @@ def main():
         parser.error(f"there is no benchmark {', '.join(unknown)}; there are {', '.join(known)}")
     # Imports take twice as long without the bytecode that any installation has.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # Idle BLAS threads spin, which would be charged to the peers that use it.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     machine = f"{os.cpu_count()} cores, {platform.machine()}, CPython {platform.python_version()}"
     print(f"{machine}, load {os.getloadavg()[0]:.1f}\n\n{HEADER}", flush=True)
     failed, started_s = [], time.monotonic()

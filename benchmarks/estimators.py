@@ -88,6 +88,8 @@ def decayed_moments(n=1_000_000):
 
     peer = {"polars ewm_var": lambda: series.ewm_var(half_life=60.0)}
     yield compare("Batch: decayed variance, even steps", 2, n, run(even, "variance"), peer)
+    both = series.ewm_mean, series.ewm_var
+    peer = {"polars ewm_mean and ewm_var": lambda: [each(half_life=60.0) for each in both]}
     yield compare("Batch: decayed mean and variance, even steps", 2, n, run(even, None), peer)
     peer = {"polars ewm_mean_by": lambda: series.ewm_mean_by(times, half_life="60s")}
     yield compare("Batch: decayed mean, uneven steps", 2, n, run(uneven, "mean"), peer, DIVISION)
