@@ -26,6 +26,7 @@ __all__ = ["LINE", "TIME", "Column", "Table", "read_table"]
 
 Kind = Literal["time", "number", "text"]
 _TIME_SUFFIX = re.compile(f"({'|'.join(UNITS_NS)})?(utc|gmt)?")
+_LETTER = re.compile(r"[^\W\d_]")
 
 
 class Column:
@@ -80,7 +81,8 @@ class Table:
         layout: Callable[[Rows], list[str] | None] = lambda rows: None,
     ) -> None:
         def score(row: list[str]) -> int:
-            return sum(bool(column.find(row)) for column in columns.values()) if any(row) else 0
+            words = [cell for cell in row if _LETTER.search(cell)]
+            return sum(bool(column.find(words)) for column in columns.values()) if words else 0
 
         with open_bytes(path) as file:
             is_parquet = file.read(4) == b"PAR1"
