@@ -8,6 +8,7 @@ from tickstate.engine import Engine
 from tickstate.errors import SettingsError
 from tickstate.research.pairs import Backtest, simulate_pair, train_allocator
 from tickstate.research.pairs.backtest import DEFAULTS
+from tickstate.settings import load_settings
 from tickstate.simulator.market import Asset, Product, SimulatedMarket
 from tickstate.strategies.pairs.signal import INTACT, JUMPED, WANDERED
 from tickstate.strategies.pairs.sizer import new_allocator, save_allocator
@@ -175,6 +176,17 @@ def test_a_bad_allocator_file_is_refused(tmp_path, text):
         (tmp_path / "a.json").write_text(text)
     with pytest.raises(SettingsError, match=r"a\.json"):
         engine_with(allocator=str(tmp_path / "a.json"))
+
+
+def test_an_allocator_is_found_beside_the_settings_file(tmp_path):
+    allocator = train_allocator([Backtest(*WHOLE[:3]).trades()])
+    save_allocator(allocator, tmp_path / "a.json")
+    legs = 'legs = ["binance:A/USDT", "binance:B/USDT"]'
+    (tmp_path / "t.toml").write_text(
+        f'[strategies.p]\nkind = "pairs"\n{legs}\nallocator = "a.json"'
+    )
+    sizer = Engine(load_settings(tmp_path / "t.toml")).channels["p"].strategy.sizer
+    assert sizer.learners[0].allocator.trades == allocator.trades
 
 
 async def test_it_goes_live_in_the_daemon(tmp_path):

@@ -102,7 +102,7 @@ def _strategy(name: str, table: dict[str, Any], folder: Path) -> StrategyEntry:
     legs = [_instrument(leg, key) for leg in settings.instruments()]
     if repeated := {leg for leg in legs if legs.count(leg) > 1}:
         raise SettingsError(f"{key}: {repeated.pop()} is named twice; the legs must differ")
-    return StrategyEntry(cls, settings)
+    return StrategyEntry(cls, settings.within(folder.absolute()))
 
 
 def _strategy_class(kind: str, folder: Path) -> type[Strategy]:

@@ -1,7 +1,8 @@
 """What every strategy is to the engine."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
 
 from msgspec import Meta, Struct, structs
 
@@ -50,6 +51,10 @@ class StrategySettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def depth_instruments(self) -> list[str]:
         """Legs whose order book the strategy wants as `Depth` notices."""
         return []
+
+    def within(self, folder: Path) -> Self:
+        """With any files that it names found from `folder`, in which the settings file lies."""
+        return self
 
     def subject(self) -> list[str]:
         """What else, beside the legs, the learned state is about: it is not kept across a change.

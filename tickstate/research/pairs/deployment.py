@@ -48,16 +48,15 @@ def write_deployment(
     legs = {i: Instrument.parse(instrument.replace("{}", labels[i])).id for i in pairs.ravel()}
     if len(set(legs.values())) < len(legs):
         raise InputError("two tickers differ only in case or punctuation; rename one")
-    allocator = folder.absolute() / ALLOCATOR_FILE
     strategies, named = tomlkit.table(is_super_table=True), {}
     for a, b in pairs.tolist():
         bar_s = float(np.median(np.diff(prices.times_ns[prices.shared(a, b)]))) / SECOND_NS
         table = tomlkit.table()
         table.update(kind="pairs", legs=[legs[a], legs[b]], bar_s=bar_s)
         if experiment and experiment.allocator_wins:
-            table["allocator"] = str(allocator)
+            table["allocator"] = ALLOCATOR_FILE
         elif experiment:
-            table.add(tomlkit.comment(f"allocator = {tomlkit.string(str(allocator)).as_string()}"))
+            table.add(tomlkit.comment(f'allocator = "{ALLOCATOR_FILE}"'))
         name = f"{labels[a]}-{labels[b]}"
         strategies[name], named[name] = table, (a, b)
     document = tomlkit.document()
@@ -67,7 +66,7 @@ def write_deployment(
 
     folder.mkdir(parents=True, exist_ok=True)
     if experiment:
-        save_allocator(experiment.allocator, allocator)
+        save_allocator(experiment.allocator, folder / ALLOCATOR_FILE)
     engine = Engine(parse_settings(document.unwrap(), folder))
     _warm_up(engine, prices, named, legs)
     save_state(engine, folder / _STATE_FOLDER)

@@ -1,8 +1,9 @@
 """The settings and the values of a `pairs` strategy."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from tickstate.strategies.base import NonNegative, Positive, StrategySettings, about
 
@@ -41,9 +42,7 @@ class PairsSettings(StrategySettings, frozen=True):
     ] = 0.5
     allocator: Annotated[
         str | None,
-        about(
-            'Full path of the file that `tickstate pairs` trained, or "new" to learn from nothing'
-        ),
+        about('The file that `tickstate pairs` trained, or "new" to learn from nothing'),
     ] = None
 
     def __post_init__(self) -> None:
@@ -52,6 +51,11 @@ class PairsSettings(StrategySettings, frozen=True):
 
     def instruments(self) -> list[str]:
         return list(self.legs)
+
+    def within(self, folder: Path) -> Self:
+        if not self.allocator or self.allocator.lower() == "new":
+            return self
+        return structs.replace(self, allocator=str(folder / Path(self.allocator).expanduser()))
 
     def subject(self) -> list[str]:
         return [f"fitted {self.fit}", f"on bars of {self.bar_s:g} s"]

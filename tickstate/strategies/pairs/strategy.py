@@ -46,7 +46,7 @@ class Pairs(Strategy):
         allocator, fees = None, [0.0, 0.0]
         if source := settings.allocator:
             is_new = source.lower() == "new"
-            allocator = new_allocator() if is_new else load_allocator(Path(source).expanduser())
+            allocator = new_allocator() if is_new else load_allocator(Path(source))
             fees = [market.feed.fee("taker") for market in markets]
         self.signal, self.sizer = PairSignal(settings, *fees), Sizer(settings.allocation, allocator)
 
