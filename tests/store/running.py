@@ -58,6 +58,8 @@ def measured(daemon, name):
 class Process:
     """`tickstate run` on a settings file."""
 
+    options = ()
+
     def __init__(self, folder, **table):
         self.config, self.log, self._port = folder / "bot.toml", folder / "log", free_port()
         self.url = f"http://127.0.0.1:{self._port}"
@@ -70,7 +72,7 @@ class Process:
     @contextlib.asynccontextmanager
     async def running(self, *options):
         with self.log.open("a") as log:
-            command = sys.executable, "-m", "tickstate", "run", self.config, *options
+            command = sys.executable, "-m", "tickstate", "run", self.config, *self.options, *options
             self.child = await asyncio.create_subprocess_exec(*command, stderr=log)
         try:
             async with aiohttp.ClientSession(self.url) as self.http:

@@ -19,6 +19,7 @@ from tickstate.daemon import Daemon
 from tickstate.daemon.daemon import some
 from tickstate.errors import TickstateError
 from tickstate.settings import load_settings, require_signals
+from tickstate.ticks import Instrument
 
 _T = TypeVar("_T")
 _REDRAW_S = 0.25
@@ -85,7 +86,7 @@ async def _reload_on(asked: asyncio.Event, config: Path, daemon: Daemon) -> None
 def _log_fees(daemon: Daemon) -> None:
     by_fees: dict[tuple[float | None, float | None], list[str]] = {}
     for leg in dict.fromkeys(leg for e in daemon.settings.strategies.values() for leg in e.legs()):
-        terms = daemon.engine.markets[leg].feed.terms
+        terms = daemon.settings.terms(Instrument.parse(leg))
         if terms.maker_fee_bps is not None or terms.taker_fee_bps is not None:
             by_fees.setdefault((terms.maker_fee_bps, terms.taker_fee_bps), []).append(leg)
     for (maker, taker), names in by_fees.items():

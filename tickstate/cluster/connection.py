@@ -49,7 +49,7 @@ def connected(address: str) -> Iterator[Any]:
 
 
 def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__
+    return str(error).strip().partition("\n")[0].rstrip(".")[:400] or type(error).__name__
 
 
 def _knock(address: str) -> None:

@@ -15,10 +15,11 @@ from tickstate.cluster.measures import of_front
 from tickstate.cluster.plan import usual_shard_count
 from tickstate.cluster.survey import survey
 from tickstate.daemon import Daemon
+from tickstate.engine.measures import status_measure
 from tickstate.layout import Catalogue
 from tickstate.outputs.access import require_token
 from tickstate.settings import Settings
-from tickstate.signals import STATUSES, AnyInput, Measure, Signal, Value
+from tickstate.signals import AnyInput, Measure, Signal, Value
 from tickstate.store import Store, StoreError
 
 # A shard that takes longer is served as `warming` meanwhile.
@@ -74,14 +75,7 @@ class Front(Daemon):
         yield from (measure for link in links for measure in link.measures())
         yield from of_front(super().measures())
         for start in range(0, len(names := self.names()), _SIGNALS_AT_A_TIME):
-            signals = map(self.read, names[start : start + _SIGNALS_AT_A_TIME])
-            yield Measure(
-                "tickstate_signal_status",
-                "1 for the status that the signal has",
-                "gauge",
-                ("signal", "kind", "status"),
-                [((s.name, s.kind, each), s.status == each) for s in signals for each in STATUSES],
-            )
+            yield status_measure(map(self.read, names[start : start + _SIGNALS_AT_A_TIME]))
         up = [((str(link.index),), not link.trouble) for link in links]
         yield Measure("tickstate_shard_up", "1 while the shard answers", "gauge", ("shard",), up)
         lost = [((str(link.index),), link.restarts) for link in links]

@@ -92,7 +92,7 @@ class Daemon:
         """Go over to new settings. If this raises, nothing has changed."""
         fixed = {key: getattr(self.settings, key) for key in _FIXED_AT_START}
         wanted = msgspec.structs.replace(settings, **fixed)
-        before = set(self.engine.channels)
+        before = set(self.names())
         needs = await asyncio.to_thread(Needs, wanted)
         made, removed = await self._steward.rewire(wanted, lambda: self._connectors.meet(needs))
         self._reloads["done"] += 1

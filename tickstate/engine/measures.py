@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct, structs
@@ -27,15 +27,19 @@ def measures(engine: Engine) -> Iterator[Measure]:
     yield Measure("tickstate_listener_failures", "Callbacks that raised", "counter", (), failures)
 
 
-def _measures_of(engine: Engine, names: list[str]) -> Iterator[Measure]:
-    signals, channels = list(map(engine.signal, names)), {n: engine.channels[n] for n in names}
-    yield Measure(
+def status_measure(signals: Iterable[Signal]) -> Measure:
+    return Measure(
         "tickstate_signal_status",
         "1 for the status that the signal has",
         "gauge",
         ("signal", "kind", "status"),
         [((s.name, s.kind, status), s.status == status) for s in signals for status in STATUSES],
     )
+
+
+def _measures_of(engine: Engine, names: list[str]) -> Iterator[Measure]:
+    signals, channels = list(map(engine.signal, names)), {n: engine.channels[n] for n in names}
+    yield status_measure(signals)
     yield Measure(
         "tickstate_strategy_leg",
         "1 for each instrument of a strategy; legs count from 0",

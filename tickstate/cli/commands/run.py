@@ -3,8 +3,10 @@ from typing import Annotated
 
 import typer
 
+from tickstate.cli.cluster import Ray
 from tickstate.cli.logs import LogJson, start_logging
 from tickstate.cli.recording import Record
+from tickstate.errors import InputError
 
 _DEFAULT_SETTINGS = {
     "strategies": {
@@ -21,6 +23,11 @@ _DEFAULT_SETTINGS = {
 def command(
     config: Annotated[Path | None, typer.Argument(help="A TOML settings file.")] = None,
     record: Record = None,
+    ray: Ray = None,
+    shards: Annotated[
+        int | None,
+        typer.Option(min=1, max=1000, help="How many, with --ray. Default: at least one a node."),
+    ] = None,
     log_json: LogJson = False,
 ) -> None:
     """Stream from the real venues and serve signals. It needs no keys.
@@ -31,6 +38,10 @@ def command(
     """
     import signal
 
+    if shards and ray is None:
+        raise InputError("--shards needs --ray")
+    if record and ray is not None:
+        raise InputError("--record works on one machine only, and so not with --ray")
     # Until the daemon is there to take it, a reload would end the process.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
@@ -40,4 +51,12 @@ def command(
 
     start_logging(log_json)
     settings = load_settings(config) if config else parse_settings(_DEFAULT_SETTINGS)
-    run_loop(serve(Daemon(require_signals(settings), record=record), config=config))
+    require_signals(settings)
+    if ray is None:
+        run_loop(serve(Daemon(settings, record=record), config=config))
+        return
+    from tickstate.cluster.connection import connected
+    from tickstate.cluster.front import Front
+
+    with connected(ray) as cluster:
+        run_loop(serve(Front(settings, cluster, shards), config=config))
