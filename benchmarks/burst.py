@@ -16,6 +16,7 @@ from benchmarks.support.table import figure, versus
 BINANCE = [f"binance:{coin}/USDT" for coin in frames.COINS]
 BYBIT = [f"bybit:{coin}/USDT:USDT" for coin in frames.COINS]
 TAPE, REPEATS = 150_000, 20
+CAUSE = "most of the time goes to decoding the JSON and passing it on, in Python"
 
 
 def daemon_stack(address, instruments, has_leaders, pipe):
@@ -89,7 +90,7 @@ def rows():
             behind_ms.append(lag_ms), peaks_mb.append(peak_mb)
             for peer, has_estimators, least in (STACK, True, 20), (BARE, False, 2):
                 theirs_ns = peer_burst(feeder, instruments, has_estimators)
-                yield versus(f"{label}, a message", own_ns, "ns", peer, theirs_ns, least)
+                yield versus(f"{label}, a message", own_ns, "ns", peer, theirs_ns, least, CAUSE)
     yield figure("The subscriber at its furthest behind", max(behind_ms), "ms", 50)
     with feeding(frames.synthetic, BINANCE, TAPE, has_tls=False) as feeder:
         _, lag_ms, peak_mb = own_burst(feeder, BINANCE)
