@@ -14,7 +14,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from tests.support import SECOND, T0, free_port, until
-from tickstate.client import Client, Fill, Inventory, Signal, Value
+from tickstate.client import Client, Fill, Inventory, Order, Signal, Value
 from tickstate.client.board import Board, elapsed_ns
 from tickstate.client.link import Link
 from tickstate.client.outbox import Outbox
@@ -210,3 +210,20 @@ async def test_it_trusts_the_authority_that_it_is_given():
         await client.asend(NAME, Value(value=1))
         await until(lambda: client.latest(NAME))
         await until(lambda: "CERTIFICATE_VERIFY_FAILED" in stranger.problem)
+
+
+async def test_it_asks_which_algorithm_gets_an_order(tmp_path):
+    algos = {
+        "kind": "algo_selection",
+        "arms": ["twap", "vwap"],
+        "minimize": True,
+        "context": ["size"],
+    }
+    table = {"strategies": {"algos": algos}, "http": {"listen": "127.0.0.1:0"}}
+    order = Order(id="A1", context={"size": np.int64(40_000)})
+    async with (
+        Daemon(parse_settings(table, tmp_path)).running() as daemon,
+        Client(daemon.url) as client,
+    ):
+        arm = await asyncio.to_thread(client.choose, "algos", order, 30.0)
+        assert daemon.read("algos").values["choices"] == {"A1": arm}

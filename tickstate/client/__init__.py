@@ -2,6 +2,16 @@
 
 from tickstate.client.client import Client
 from tickstate.errors import InputError
-from tickstate.signals import Fill, Inventory, Reward, Signal, Value
+from tickstate.signals import Fill, Inventory, Order, Reward, Signal, Summary, Value
 
-__all__ = ["Client", "Fill", "InputError", "Inventory", "Reward", "Signal", "Value"]
+__all__ = [
+    "Client",
+    "Fill",
+    "InputError",
+    "Inventory",
+    "Order",
+    "Reward",
+    "Signal",
+    "Summary",
+    "Value",
+]

@@ -15,13 +15,14 @@ from tickstate.client.board import Board, elapsed_ns
 from tickstate.client.link import RETRY_S, Link
 from tickstate.client.outbox import Outbox, checked
 from tickstate.errors import InputError
-from tickstate.signals import AnyInput, Signal
+from tickstate.signals import AnyInput, Order, Signal
 
 if TYPE_CHECKING:
     import ssl
 
 _SWEEP_S = 0.05
 _SEND_TIMEOUT_S = 30.0
+_CHOICE_TIMEOUT_S = 5.0
 _NOT_RUNNING = "the client is not running; use it in a `with` block"
 
 log = logging.getLogger(__name__)
@@ -152,6 +153,20 @@ class Client:
     async def asend(self, name: str, message: AnyInput, timeout_s: float = _SEND_TIMEOUT_S) -> None:
         """`submit`, and await."""
         await asyncio.wrap_future(self._submit(name, message, timeout_s))
+
+    def choose(self, name: str, order: Order, timeout_s: float = _CHOICE_TIMEOUT_S) -> str:
+        """The arm that an `algo_selection` signal gives this order. It waits, as `send` does."""
+        if order.id is None:
+            raise InputError("give the order an id, under which to report its result")
+        wake, deadline_ns = threading.Event(), elapsed_ns() + timeout_s * 1e9
+        with self._watching(wake.set):
+            self.send(name, order, timeout_s)
+            while True:
+                wake.clear()
+                if (signal := self.get(name)) and order.id in signal.values["choices"]:
+                    return str(signal.values["choices"][order.id])
+                if not wake.wait((deadline_ns - elapsed_ns()) / 1e9) or elapsed_ns() > deadline_ns:
+                    raise TimeoutError(f"no choice came: {self.reason(name) or 'is its id new?'}")
 
     def _submit(
         self, name: str, message: AnyInput, timeout_s: float

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import math
 import uuid
+from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -18,16 +19,26 @@ _LAST_INPUTS_S = 2.0
 
 def checked(message: AnyInput) -> AnyInput:
     """The input with an id, and with floats for the Decimals and numpy numbers that bots hold."""
-    fields = asdict(message) | {"id": message.id or uuid.uuid4().hex}
-    for field, value in fields.items():
-        if field not in ("id", "ts_ns") and hasattr(value, "__float__"):
-            if not math.isfinite(value):
-                raise InputError(f"not a valid input: {field} is {value}")
-            fields[field] = float(value)
+    fields: dict[str, Any] = asdict(message) | {"id": message.id or uuid.uuid4().hex}
+    fields |= _floats({k: v for k, v in fields.items() if k not in ("id", "ts_ns")})
+    if isinstance(fields.get("context"), dict):
+        fields["context"] = _floats(fields["context"])
     try:
         return msgspec.convert(fields, type(message))
     except msgspec.ValidationError as error:
         raise InputError(f"not a valid input: {error}") from None
+
+
+def _floats(fields: dict[str, Any]) -> dict[str, Any]:
+    numbers = {
+        name: float(value)
+        for name, value in fields.items()
+        if hasattr(value, "__float__") and not isinstance(value, str)
+    }
+    for name, number in numbers.items():
+        if not math.isfinite(number):
+            raise InputError(f"not a valid input: {name} is {fields[name]}")
+    return fields | numbers
 
 
 class Outbox:
