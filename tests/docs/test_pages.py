@@ -1,0 +1,70 @@
+"""The docs' examples run, and their links lead somewhere.
+
+A `python` block is run, and so is an `sh` block that works on files; a `text` block after one is
+its output. Doctests, and examples that need a running daemon, are run by their own tests.
+"""
+
+import doctest
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT
+from tickstate import Engine
+from tickstate.settings import parse_settings
+
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+BLOCK = re.compile(
+    r"^```(\w+)\n(.*?)^```\n(?:(?:[^\n`#][^\n]*\n|\n)*?```text\n(.*?)^```)?", re.M | re.S
+)
+ON_FILES = re.compile(r"^tickstate (replay|algos|pairs|tune) ", re.MULTILINE)
+NEEDS_MORE = re.compile(r">>>|Client\(|tickstate (run|demo)|--ray")
+
+
+def blocks(*languages):
+    return [
+        pytest.param(*match.groups(), id=f"{page.relative_to(ROOT)}:{i}")
+        for page in PAGES
+        for i, match in enumerate(BLOCK.finditer(page.read_text()))
+        if match[1] in languages
+        and not NEEDS_MORE.search(match[2])
+        and (match[1] != "sh" or ON_FILES.search(match[2]))
+    ]
+
+
+@pytest.mark.parametrize(("language", "code", "output"), blocks("toml"))
+def test_settings_load(language, code, output, monkeypatch):
+    for variable in re.findall(r"\$\{(\w+)\}", code):
+        monkeypatch.setenv(variable, "ws://127.0.0.1:1/a-secret")
+    table = tomllib.loads(code)
+    engine = Engine(parse_settings(table, ROOT / "examples"))
+    assert engine.channels.keys() >= table.get("strategies", {}).keys()
+
+
+@pytest.mark.parametrize(("language", "code", "output"), blocks("python", "sh"))
+def test_examples_give_what_they_show(language, code, output, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (tmp_path / "example.txt").write_text(code)
+    command = [*(["bash", "-e"] if language == "sh" else [sys.executable]), "example.txt"]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "COLUMNS": "120"}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    shown, flags = f"...{output or ''}...", doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert doctest.OutputChecker().check_output(shown.replace("\n...", "..."), done.stdout, flags)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [p for p in PAGES[1:] if f"({p.relative_to(ROOT)})" not in readme] == []
