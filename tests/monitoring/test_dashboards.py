@@ -30,6 +30,14 @@ MORE_STRATEGIES = {
         "instrument": "binance:BTC/USDT",
         "field": "mid",
     },
+    "pair": {
+        "kind": "pairs",
+        "legs": ["bybit:BTC/USDT:USDT", "binance:BTC/USDT"],
+        "bar_s": 0.05,
+        "warm_up_bars": 20,
+        "halt_on_break": False,
+    },
+    "drift": {"kind": "trend", "instrument": "binance:BTC/USDT", "bar_s": 0.05},
 }
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from tests.store.running import ask, daemon_in, fill, ledger, push, settings_in
 from tests.support import feed_engine
 from tickstate import Engine
+from tickstate.signals import Reward
 from tickstate.simulator.market import Asset, Product, SimulatedMarket
 from tickstate.store import save_state
 from tickstate.store.database import DATABASE, FORMAT, LAST_GOOD
@@ -23,6 +24,10 @@ BUILT_IN = {
         "quotes": {"kind": "market_making", "instrument": B, "leader": A},
         "spread": {"kind": "cross_exchange", "legs": [B, A]},
         "peg": {"kind": "stablecoin", "instrument": POOL, "size": 1000},
+        "pair": {"kind": "pairs", "legs": [B, A], "bar_s": 0.2},
+        "drift": {"kind": "trend", "instrument": A, "bar_s": 0.2},
+        "algos": {"kind": "algo_selection", "arms": ["twap", "vwap"], "minimize": True},
+        "mean": {"kind": "estimator", "estimator": "Moments", "instrument": A, "field": "mid"},
     },
     "instruments": {POOL: {"taker_fee_bps": 1}},
 }
@@ -39,6 +44,8 @@ async def make(folder):
     products.append(Product(POOL, "USDC", 1e-5))
     assets = [Asset("BTC", 9e4), Asset("USDC", 1.0, sigma_bps=0.05)]
     list(feed_engine(engine, SimulatedMarket(assets, products, seed=1), 120))
+    for cost, arm in enumerate(["twap", "vwap"] * 3):
+        engine.send("algos", engine.now_ns, Reward(float(cost), arm))
     save_state(engine, folder / "state")
     target = FIXTURES / f"format-{FORMAT}"
     target.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,8 @@ from tickstate.estimators.base import Estimator as Estimator
 if TYPE_CHECKING:
     # Only type checkers read this. An estimator that is not listed works too, and is typed Any.
     from tickstate.estimators.adam import Adam as Adam
+    from tickstate.estimators.allocator import Allocator as Allocator
+    from tickstate.estimators.bandit import Bandit as Bandit
     from tickstate.estimators.bayesian_pin import BayesianPIN as BayesianPIN
     from tickstate.estimators.beta_bernoulli import BetaBernoulli as BetaBernoulli
     from tickstate.estimators.change_detector import ChangeDetector as ChangeDetector
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from tickstate.estimators.conditional_pin import ConditionalPIN as ConditionalPIN
     from tickstate.estimators.covariance import Covariance as Covariance
     from tickstate.estimators.covariance import DecayedCovariance as DecayedCovariance
+    from tickstate.estimators.crossover import Crossover as Crossover
     from tickstate.estimators.decayed_moments import DecayedMoments as DecayedMoments
     from tickstate.estimators.decayed_quantile import DecayedQuantile as DecayedQuantile
     from tickstate.estimators.extended_kalman_filter import (
