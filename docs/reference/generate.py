@@ -182,6 +182,7 @@ def metrics_page():
         "# Metrics",
         f"{NOTICE} [Monitoring](../guides/monitoring.md) has the alerts and dashboards.",
         table(["Metric", "Labels", "Meaning"], sorted(rows)),
+        "`--record` adds [its own](../replay.md), and so does [`--ray`](../scaling.md).",
         "Each number of a [signal](signals.md) is also a metric, `tickstate_KIND_VALUE`, labelled "
         "by `strategy` or, for `market`, by `instrument`. These are spelled otherwise:",
         table(

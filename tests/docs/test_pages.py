@@ -5,6 +5,7 @@ its output. Doctests, and examples that need a running daemon, are run by their 
 """
 
 import doctest
+import gzip
 import os
 import re
 import subprocess
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, data_file
 from tickstate import Engine
 from tickstate.settings import parse_settings
 
@@ -46,11 +47,24 @@ def test_settings_load(language, code, output, monkeypatch):
     assert engine.channels.keys() >= table.get("strategies", {}).keys()
 
 
+def lay_out_files(folder, code):
+    """What the guides ask their reader to have at hand."""
+    (folder / "examples").symlink_to(ROOT / "examples")
+    if "prices/" in code:
+        (folder / "prices").symlink_to(data_file("equities/sp500"))
+    if "SPY.csv" in code:
+        prices = data_file("equities/etf/SPY.csv.gz").read_bytes()
+        (folder / "SPY.csv").write_bytes(gzip.decompress(prices))
+        (folder / "spy.toml").write_text(
+            BLOCK.search((ROOT / "docs/guides/tuning.md").read_text())[2]
+        )
+
+
 @pytest.mark.parametrize(("language", "code", "output"), blocks("python", "sh"))
 def test_examples_give_what_they_show(language, code, output, tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    (tmp_path / "example.txt").write_text(code)
-    command = [*(["bash", "-e"] if language == "sh" else [sys.executable]), "example.txt"]
+    lay_out_files(tmp_path, code)
+    (tmp_path / "example").write_text(code)
+    command = [*(["bash", "-e"] if language == "sh" else [sys.executable]), "example"]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "COLUMNS": "120"}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
