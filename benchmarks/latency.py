@@ -5,6 +5,7 @@ which goes out after the `market` signal. The bare read is a socket that parses 
 """
 
 import contextlib
+import gc
 import shutil
 import socket
 import ssl
@@ -87,6 +88,7 @@ def websocket_subscriber(url, pipe):
         pipe.send(arrivals(heard))
 
     heard = []
+    gc.disable()  # its own collections are not the daemon's delay
     uvloop.run(main())
 
 
@@ -95,6 +97,7 @@ def mqtt_subscriber(port, pipe):
 
     heard, client = [], Client(CallbackAPIVersion.VERSION2)
     client.on_message = lambda _, __, m: heard.append((time.monotonic_ns(), m.payload))
+    gc.disable()
     client.connect("127.0.0.1", port)
     client.subscribe("tickstate/signals/#")
     client.loop_start()

@@ -22,6 +22,7 @@ CAUSE = (
     "and saving and scraping 3,000 signals take a share of the core"
 )
 SHARED = "the feeder, the subscribers and the scraper compete with the daemon for the cores"
+BACKLOG = "it includes the ticks that piled up while the daemon was kept off the core"
 
 
 def legs_of(coins):
@@ -121,7 +122,7 @@ def rows():
     yield growth("A message in a burst", cost_ns, "ns", "8 instruments", small_ns, 1.5, CAUSE)
     steady = f"{STEADY_PER_S:,} messages a second"
     yield figure(f"Longest pause at {steady}, by the clock", by_clock_ms, "ms", 10, SHARED)
-    yield figure("The same in the loop's own CPU time", by_work_ms, "ms", 10)
+    yield figure("The same in the loop's own CPU time", by_work_ms, "ms", 10, BACKLOG)
     label = "Longest pause in a reload, in the loop's own CPU time"
     yield figure(label, reload_ms[1], "ms", 10, "every signal is reviewed in one go")
     yield figure(f"A scrape at {steady}", scrape_ms[0], "ms")
