@@ -13,7 +13,7 @@ from tests.connectors.recorded_venue import recorded
 from tests.recording import fixture
 from tests.store.running import Process, X, ask, fill, ledger, measured, push, settings_in
 from tests.support import SECOND, tickstate, until
-from tickstate.cli.replaying import open_recordings
+from tickstate.cli.recording_files import open_recordings
 from tickstate.daemon import Daemon, recorder
 from tickstate.errors import InputError
 from tickstate.research.replay import Replay

@@ -1,6 +1,7 @@
 """The steps of `tickstate pairs`, and what it prints."""
 
 import csv
+import io
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from tickstate.cli.output_files import refuse_overwriting, replacing
 from tickstate.errors import InputError
 from tickstate.research.pairs import findings, read_prices, run_experiment, scan_pairs
 from tickstate.research.pairs.deployment import check_deployment, write_deployment
@@ -63,12 +65,14 @@ def run_study(study: Study, outputs: Outputs, map_jobs: Map = map) -> None:
         console.print(_table(findings.result_table(experiment)))
         pairs = pairs[~experiment.is_halted]
 
-    try:
-        if outputs.csv:
-            _write_csv(outputs.csv, findings.pair_table(scan, experiment, None))
-        if outputs.report:
+    with replacing(outputs.csv) as file:
+        if file:
+            file.write(_csv(findings.pair_table(scan, experiment, None)).encode(errors="replace"))
+    with replacing(outputs.report) as file:
+        if file:
             page = pairs_report(prices, training, scan, experiment, study.fee_bps)
-            outputs.report.write_text(page, "utf-8")
+            file.write(page.encode(errors="replace"))
+    try:
         if outputs.folder and len(pairs):
             legs = outputs.instrument, study.fee_bps
             path = write_deployment(outputs.folder, prices, pairs[: outputs.top], experiment, *legs)
@@ -90,6 +94,9 @@ def _check(study: Study, outputs: Outputs) -> None:
         # It would replace prices, or be read as prices next time.
         if path is outputs.csv and path.resolve().is_relative_to(study.prices.resolve()):
             raise InputError(f"{path} is among the prices; write it somewhere else")
+    inputs = [study.prices, *study.prices.rglob("*")]
+    # A report from an earlier run may lie among the prices.
+    refuse_overwriting([p for p in inputs if p.suffix != ".html"], [outputs.csv, outputs.report])
     if outputs.folder:
         check_deployment(outputs.folder, outputs.instrument)
 
@@ -108,10 +115,11 @@ def _table(found: findings.Findings) -> Table:
     return table
 
 
-def _write_csv(path: Path, found: findings.Findings) -> None:
+def _csv(found: findings.Findings) -> str:
     def as_text(cell: object) -> object:
         """A spreadsheet would run it as a formula."""
         return f"'{cell}" if isinstance(cell, str) and cell[:1] in "=+-@\t\r" else cell
 
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([found.headings, *(map(as_text, row) for row in found.rows)])
+    text = io.StringIO()
+    csv.writer(text).writerows([found.headings, *(map(as_text, row) for row in found.rows)])
+    return text.getvalue()

@@ -1,8 +1,6 @@
 """A replay with a progress bar, its output files and a summary."""
 
-import contextlib
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -12,47 +10,20 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
+from tickstate.cli.output_files import refuse_overwriting, replacing
+from tickstate.cli.recording_files import open_named, recording_paths
 from tickstate.cli.table import describe
-from tickstate.connectors.files import Recording, open_recording
 from tickstate.connectors.files.runs import RecordedRun
 from tickstate.engine import Engine
 from tickstate.errors import InputError, SettingsError
 from tickstate.research.replay import Replay, Summary, clock_text
 from tickstate.research.report.replay_report import ReplayReport
-from tickstate.run_format import SUFFIX
 from tickstate.settings import load_settings
 from tickstate.signals import STATUSES, Signal
 from tickstate.store import Store, save_state
 from tickstate.strategies.stablecoin import Stablecoin
 
 _MOST_PENDING = 1024
-
-
-def open_recordings(arguments: Sequence[str]) -> list[Recording]:
-    """Each argument is `ID=FILE`, or a bare `FILE` that names its own instruments."""
-    return [recording for _, recording in _open_named(arguments)]
-
-
-def _open_named(arguments: Sequence[str]) -> list[tuple[str, Recording]]:
-    """The files of a recorded run make one recording."""
-    named: list[tuple[str, Recording]] = []
-    runs: dict[tuple[Path, str | None], list[Path]] = {}
-    for path, instrument in map(_parse, arguments):
-        if path.suffix == SUFFIX and path.is_file():
-            runs.setdefault((path.parent, instrument), []).append(path)
-        else:
-            named.append((path.name, open_recording(path, instrument)))
-    for (_, instrument), (first, *more) in runs.items():
-        name = first.name + (f" and {len(more)} more" if more else "")
-        named.append((name, RecordedRun(first, instrument, more)))
-    return named
-
-
-def _parse(argument: str) -> tuple[Path, str | None]:
-    instrument, _, path = argument.partition("=")
-    if path and not os.path.exists(argument):
-        return Path(path).expanduser(), instrument
-    return Path(argument), None
 
 
 def run_replay(
@@ -65,10 +36,8 @@ def run_replay(
 ) -> None:
     if every_s is not None and not (out and every_s < 1e9):
         raise InputError("--every takes a number of seconds, and needs --out to write to")
-    paths = [_parse(argument)[0] for argument in files]
-    paths += [part for path in paths if path.is_dir() for part in path.glob(f"*{SUFFIX}")]
-    _refuse_overwriting([config, *paths], [path for path in (out, report) if path])
-    settings, named = load_settings(config), _open_named(files)
+    refuse_overwriting([config, *recording_paths(files)], [out, report])
+    settings, named = load_settings(config), open_named(files)
     names, recordings = [name for name, _ in named], [recording for _, recording in named]
     replay, errors = Replay(settings, recordings, as_run=True), Console(stderr=True)
     reporter = report and ReplayReport(Replay(settings, recordings), names)
@@ -86,8 +55,8 @@ def run_replay(
 
         return on_batch
 
-    with bars, _replacing(report) as page_file:
-        with _replacing(out) as file:
+    with bars, replacing(report) as page_file:
+        with replacing(out) as file:
             summaries = _write_signals(replay, file, every_s, bar("replaying", replay))
         if reporter and page_file:
             page = reporter.run(bar("trading on paper", reporter.replay))
@@ -111,38 +80,6 @@ def _refuse_mistakes(replay: Replay) -> None:
     for name, channel in () if replay.is_as_run else replay.engine.channels.items():
         if isinstance(channel.strategy, Stablecoin) and (why := channel.strategy.markets.mistake()):
             raise SettingsError(f"strategies.{name}: {why}")
-
-
-def _refuse_overwriting(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
-    for index, output in enumerate(outputs):
-        for other in [*inputs, *outputs[:index]]:
-            is_same = os.path.realpath(output) == os.path.realpath(other)
-            with contextlib.suppress(OSError):
-                is_same |= output.samefile(other)
-            if is_same:
-                raise InputError(f"writing {output} would overwrite {other}; choose another name")
-
-
-@contextlib.contextmanager
-def _replacing(path: Path | None) -> Iterator[IO[bytes] | None]:
-    """A file that takes the place of `path` only once it is whole."""
-    if path is None:
-        yield None
-        return
-    is_direct = os.path.exists(path) and not os.path.isfile(path)
-    target = Path(os.path.realpath(path))
-    draft = path if is_direct else target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            yield file
-        if not is_direct:
-            draft.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    finally:
-        if not is_direct:
-            with contextlib.suppress(OSError):
-                draft.unlink()
 
 
 def _write_signals(

@@ -14,12 +14,12 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
-from tickstate.cli.replaying import _parse, _refuse_overwriting, _replacing, open_recordings
+from tickstate.cli.output_files import refuse_overwriting, replacing
+from tickstate.cli.recording_files import open_recordings, recording_paths
 from tickstate.errors import InputError
 from tickstate.research.tuning import Backtest, Range, Tuning, findings, tune
 from tickstate.research.tuning.report import tuning_page
 from tickstate.research.tuning.rewrite import tuned_settings
-from tickstate.run_format import SUFFIX
 from tickstate.settings import load_settings
 
 _RANGE = re.compile(r"([\w-]+)=([^:]+?)(?::|\.\.)([^:]+)(?::([^:]+))?")
@@ -39,15 +39,13 @@ def run_tune(
     ranges = dict(map(parse_range, vary))
     if len(ranges) < len(vary):
         raise InputError("--vary names a setting twice")
-    inputs = [config, *(_parse(argument)[0] for argument in files)]
-    inputs += [part for path in inputs if path.is_dir() for part in path.glob(f"*{SUFFIX}")]
-    _refuse_overwriting(inputs, [path for path in (out, report, resume) if path])
+    refuse_overwriting([config, *recording_paths(files)], [out, report, resume])
     settings, text = load_settings(config), config.read_text("utf-8-sig")
     backtest = Backtest(settings, open_recordings(files), strategy)
     if backtest.unrecorded:
         print(f"warning: no file has {', '.join(backtest.unrecorded)}", file=sys.stderr)
     # Opened first, so that a wrong path is known before hours of work.
-    with _replacing(out) as out_file, _replacing(report) as page_file:
+    with replacing(out) as out_file, replacing(report) as page_file:
         with _progress_file(resume, f"{backtest.digest()[:32]}-{options['folds']}") as path:
             tuning = _tune_with_progress(backtest, ranges, resume=path, **options)
         if out_file:

@@ -42,7 +42,7 @@ def command(
     import json
 
     from tickstate.cli.advising import merge_file, print_advice
-    from tickstate.cli.replaying import _refuse_overwriting, _replacing
+    from tickstate.cli.output_files import refuse_overwriting, replacing
     from tickstate.errors import InputError
     from tickstate.research.algos.blotter import Blotter
     from tickstate.research.algos.scoring import score
@@ -50,7 +50,7 @@ def command(
 
     if (export or merge) and not desk:
         raise InputError("pooling needs --desk NAME, so that this desk's orders count only once")
-    _refuse_overwriting([file, *(merge or [])], [path for path in (report, export) if path])
+    refuse_overwriting([file, *(merge or [])], [report, export])
     scored = score(Blotter(file, by), benchmark)
     context = {k: v for k, v in {"size": size, "volatility": volatility}.items() if v is not None}
     if unknown := sorted(context.keys() - scored.context):
@@ -65,7 +65,7 @@ def command(
         advice = study.advice(symbol and symbol.strip().upper(), context)
     except ValueError as error:
         raise InputError(str(error)) from None
-    with _replacing(report) as page, _replacing(export) as summary:
+    with replacing(report) as page, replacing(export) as summary:
         if page:
             from tickstate.research.algos.report import report as make_page
 
