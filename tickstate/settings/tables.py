@@ -12,7 +12,7 @@ from tickstate.connectors.dex.settings import PoolSettings
 from tickstate.connectors.venues import find_venue
 from tickstate.errors import SettingsError
 from tickstate.strategies.base import Strategy, StrategySettings, about
-from tickstate.strategies.terms import FeeBps, Terms
+from tickstate.strategies.terms import Fees, Terms
 from tickstate.ticks import Instrument
 
 _TOKEN = re.compile(r"[!-~]{16,256}")
@@ -78,11 +78,6 @@ class MqttSettings(_Table, frozen=True):
             if not Path(name).is_file():
                 raise SettingsError(f"mqtt.{key}: there is no file {name}")
         return MqttSettings(url=str(url), **files)
-
-
-class Fees(_Table, frozen=True):
-    maker_fee_bps: Annotated[FeeBps | None, about("Fee of a resting order; a rebate is < 0")] = None
-    taker_fee_bps: Annotated[FeeBps | None, about("Fee of an order that crosses")] = None
 
 
 class VenueSettings(_Table, frozen=True):

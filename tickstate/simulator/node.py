@@ -55,9 +55,6 @@ class SimulatedNode:
         await self._push("logs", block.logs)
         await self._push("newHeads", [block.header])
 
-    async def announce_removal(self, block: Block) -> None:
-        await self._push("logs", [log | {"removed": True} for log in block.logs])
-
     async def hang_up(self) -> None:
         for socket in list(self._sockets):
             await socket.close()

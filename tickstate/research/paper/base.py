@@ -46,6 +46,8 @@ class Paper(ABC):
     """Trades one strategy's signal, and the baselines that it should be judged against."""
 
     kind: ClassVar[str]
+    # What the tuner maximises unless it is told otherwise.
+    default_score: ClassVar[str] = "profit"
 
     def __init__(self, engine: Engine, name: str) -> None:
         self.engine, self.name = engine, name

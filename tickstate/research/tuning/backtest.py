@@ -55,7 +55,7 @@ class Backtest:
                 f"a {entry.cls.kind} strategy has no paper trader to score it; from Python, "
                 "give tickstate.research.tuning.tune an objective of your own"
             )
-        self.default_score: str = getattr(paper, "default_score", "profit")
+        self.default_score = paper.default_score
         self._terms = {leg: settings.terms(Instrument.parse(leg)) for leg in entry.legs()}
         recorded = {name for recording in recordings for name in recording.instruments}
         if missing := [leg for leg in entry.legs() if leg not in recorded]:
