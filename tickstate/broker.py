@@ -12,11 +12,29 @@ from tickstate.errors import SettingsError
 _KEEPALIVE_S = 5
 
 
+class _Client(aiomqtt.Client):
+    def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
+        """aiomqtt watches the descriptor a turn later, even if the socket has closed by then."""
+
+        def write() -> None:
+            try:
+                client.loop_write()
+            except Exception as error:
+                if not self._disconnected.done():
+                    self._disconnected.set_exception(error)
+
+        def watch() -> None:
+            if sock.fileno() >= 0:
+                self._loop.add_writer(sock.fileno(), write)
+
+        self._loop.call_soon_threadsafe(watch)
+
+
 def broker_client(url: str, tls: ssl.SSLContext | None = None, **options: Any) -> aiomqtt.Client:
     """`mqtt://[user:password@]host[:port]`; `mqtts://` verifies by `tls` or the system."""
     parts = urlsplit(url)
     is_secure = parts.scheme == "mqtts"
-    return aiomqtt.Client(
+    return _Client(
         parts.hostname or "",
         parts.port or (8883 if is_secure else 1883),
         username=unquote(parts.username) if parts.username else None,
