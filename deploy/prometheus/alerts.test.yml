@@ -105,6 +105,8 @@ tests:
     input_series:
       - { series: 'tickstate_market_making_inventory{strategy="pepe"}', values: 50x3 -98x3 }
       - { series: 'tickstate_market_making_max_inventory{strategy="pepe"}', values: 100x7 }
+      - { series: 'tickstate_stablecoin_position{strategy="usdc"}', values: 100x3 -200x3 }
+      - { series: 'tickstate_stablecoin_max_position{strategy="usdc"}', values: 100x7 }
     alert_rule_test:
       - { alertname: TickstateInventoryAtLimit, eval_time: 3m }
       - alertname: TickstateInventoryAtLimit
@@ -112,6 +114,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, strategy: pepe }
             exp_annotations: { summary: pepe holds 98% of its inventory limit. }
+          - exp_labels: { severity: warning, strategy: usdc }
+            exp_annotations: { summary: usdc holds 200% of its inventory limit. }
 
   - interval: 1m
     input_series:

@@ -56,8 +56,11 @@ groups:
           summary: No bot or broker is connected.
 
       # Quotes shrink near the limit, so the position may never quite reach it.
+      # One stablecoin trade may fill its limit, so only going beyond that is news.
       - alert: TickstateInventoryAtLimit
-        expr: abs(tickstate_market_making_inventory) / tickstate_market_making_max_inventory >= 0.95
+        expr: >-
+          abs(tickstate_market_making_inventory) / tickstate_market_making_max_inventory >= 0.95
+          or abs(tickstate_stablecoin_position) / tickstate_stablecoin_max_position > 1.05
         for: 1m
         labels: { severity: warning }
         annotations:

@@ -96,6 +96,7 @@ def test_a_position_stops_entries_and_is_closed_at_the_level_of_its_entry():
 
 def test_a_larger_limit_leaves_room_for_part_of_a_size():
     desk = calm(max_position=150_000)
+    assert desk.values["max_position"] == 150_000
     desk.hold(-9, 24)
     assert desk.fill("buy")["size"] == 50_000
 

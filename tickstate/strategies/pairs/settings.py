@@ -12,7 +12,7 @@ Action = Literal["none", "buy_a_sell_b", "sell_a_buy_b"]
 ACTIONS: tuple[Action, ...] = ("none", "buy_a_sell_b", "sell_a_buy_b")
 
 _Bars = Annotated[float, Meta(ge=1, le=1e9)]
-_SPREAD = "Spread and entries"
+_SPREAD = "Spread and entries (bps)"
 
 
 class PairsSettings(StrategySettings, frozen=True):

@@ -52,6 +52,10 @@ class StablecoinSettings(StrategySettings, frozen=True):
         NonNegative, about("That price while `gas_coin` is not set or stale; high on purpose")
     ] = 5000.0
 
+    @property
+    def position_limit(self) -> float:
+        return self.max_position or self.size
+
     def instruments(self) -> list[str]:
         return [self.instrument, *self.references, *([self.gas_coin] if self.gas_coin else [])]
 
@@ -72,7 +76,7 @@ class StablecoinSettings(StrategySettings, frozen=True):
         return None
 
 
-_GAP, _PRICES = "Gap and threshold (bp)", "Prices at size"
+_GAP, _PRICES = "Gap and threshold (bps)", "Prices at size"
 
 
 class StablecoinValues(Struct, kw_only=True):
@@ -95,6 +99,7 @@ class StablecoinValues(Struct, kw_only=True):
         float, about("The mid at which to close: the level when the position opened")
     ]
     position: Annotated[float, about("As the bot has reported it, in the base coin; else null")]
+    max_position: Annotated[float, about("The position limit in force")]
     block: Annotated[int | None, about("The block at whose end this was computed")]
     triggers: Annotated[int, about("Entries signalled", counter=True)]
     depeg: Annotated[int, about("1 while the depeg guard halts the signal")]

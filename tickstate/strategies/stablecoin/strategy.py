@@ -199,6 +199,7 @@ class Stablecoin(Strategy):
             peak_edge_bps=trigger.peak_edge_bps,
             exit_price=math.nan if exit_bps is None else markets.anchor * math.exp(exit_bps * BPS),
             position=self._ledger.total,
+            max_position=self.settings.position_limit,
             block=markets.block,
             triggers=trigger.triggers,
             depeg=int(is_depegged),

@@ -46,7 +46,7 @@ class Trigger:
         settings, watch, held = self._settings, self.watch, self.position.held
         self.deviation_bps = deviation_bps = watch.gap_bps - watch.level_bps
         side, dust = BUY if deviation_bps < 0.0 else SELL, DUST * settings.size
-        room = (settings.max_position or settings.size) - side * held
+        room = settings.position_limit - side * held
         self.costs = self._markets.costs(min(room, settings.size) if room > dust else settings.size)
         self.threshold_bps = self.costs.total_bps + settings.deviations * watch.sd_bps
         self.edge_bps = abs(deviation_bps) - self.costs.total_bps
