@@ -11,6 +11,8 @@ from tickstate.errors import InputError
 
 SECOND_NS = 1_000_000_000
 MILLISECOND_NS = 1_000_000
+DAY_NS = 86_400 * SECOND_NS
+YEAR_NS = 365.25 * DAY_NS
 NEVER_NS = 2**63 - 1
 
 BUY, SELL, UNKNOWN_SIDE = 1, -1, 0

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from tickstate.cli.table import printable
 from tickstate.errors import InputError
 from tickstate.research.algos.study import Advice
 from tickstate.strategies.algo_selection import AlgoSelector
@@ -45,4 +46,4 @@ def print_advice(advice: Advice, as_json: bool) -> None:
 
 
 def _text(words: str) -> Text:
-    return Text("".join(c if c.isprintable() else " " for c in words))
+    return Text(printable(words))

@@ -70,7 +70,7 @@ def signal_table(signals: Iterable[Signal]) -> _SignalTable:
 
 def describe(signal: Signal) -> Text:
     """The reason and every known value, as running text."""
-    parts = [Text(_printable(signal.reason), "italic")] if signal.reason else []
+    parts = [Text(printable(signal.reason), "italic")] if signal.reason else []
     for key in headlines_first(signal.values):
         if isinstance(signal.values[key], int | float | str):
             parts.append(_pair(key, signal.values[key]))
@@ -83,8 +83,8 @@ def _troubled_first(signals: list[Signal]) -> list[Signal]:
 
 def _strategy_lines(signal: Signal, width: int, value_lines: int) -> list[Text]:
     """With no `value_lines` to spare, one line of values takes the place of the blank one."""
-    heading = Text.assemble((_printable(signal.name), "bold"), "  ", _status(signal), "  ")
-    heading.append(_printable(signal.reason or signal.kind), "italic" if signal.reason else "dim")
+    heading = Text.assemble((printable(signal.name), "bold"), "  ", _status(signal), "  ")
+    heading.append(printable(signal.reason or signal.kind), "italic" if signal.reason else "dim")
     columns = max((width - len(_INDENT)) // _LEAST_CELL_WIDTH, 1)
     cell_width = (width - len(_INDENT)) // columns
     lines = [Text(_INDENT) for _ in range(max(value_lines, 1))]
@@ -110,10 +110,10 @@ def _feed_lines(feeds: list[Signal], width: int) -> Iterator[Text]:
     headings = "".join(heading.rjust(size) for heading, _, size in columns)
     yield Text("instrument".ljust(name_width) + "status".ljust(_STATUS_WIDTH) + headings, "dim")
     for signal in feeds:
-        line = Text.assemble(_printable(signal.name).ljust(name_width), _status(signal))
+        line = Text.assemble(printable(signal.name).ljust(name_width), _status(signal))
         line.pad_right(_STATUS_WIDTH - len(signal.status))
         if signal.reason:
-            line.append(_printable(signal.reason).removeprefix(f"{signal.name}: "), "italic")
+            line.append(printable(signal.reason).removeprefix(f"{signal.name}: "), "italic")
         else:
             for _, key, size in columns:
                 line.append(f" {_short(key, signal.values.get(key))}".rjust(size))
@@ -133,11 +133,11 @@ def _short(key: str, value: Any) -> str:
     if value is None:
         return "-"
     if isinstance(value, dict):
-        return ",".join(f"{_printable(str(k))}:{_short(key, v)}" for k, v in value.items())
+        return ",".join(f"{printable(str(k))}:{_short(key, v)}" for k, v in value.items())
     if isinstance(value, list | tuple):
         return f"[{','.join(_short(key, item) for item in value)}]"
     if not isinstance(value, float):
-        return _printable(str(value))
+        return printable(str(value))
     if key.endswith("_bps") or key in _SHARES:
         return f"{value:.2f}"
     # A price to quote is shown whole, and a price of any coin without an exponent.
@@ -145,6 +145,6 @@ def _short(key: str, value: Any) -> str:
     return f"{Decimal(text):f}" if 1e-12 < abs(value) < 1e15 else text
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Venues' and strategies' words must not move the cursor."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

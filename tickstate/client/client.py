@@ -5,14 +5,13 @@ import concurrent.futures
 import contextlib
 import functools
 import logging
-import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Self
-from urllib.parse import urlsplit
 
+from tickstate.client.address import link_to
 from tickstate.client.board import Board, elapsed_ns
-from tickstate.client.link import RETRY_S, Link
+from tickstate.client.link import RETRY_S
 from tickstate.client.outbox import Outbox, checked
 from tickstate.errors import InputError
 from tickstate.signals import AnyInput, Order, Signal
@@ -47,7 +46,7 @@ class Client:
         token: str | None = None,
         tls: "ssl.SSLContext | None" = None,
     ) -> None:
-        self._link = _link(url, [names] if isinstance(names, str) else names, token, tls)
+        self._link = link_to(url, [names] if isinstance(names, str) else names, token, tls)
         self._watchers: tuple[Callable[[str | None], None], ...] = ()
         self._board = Board(self._announce)
         self._outbox = Outbox(self._link, self._board)
@@ -226,9 +225,7 @@ class Client:
             try:
                 await self._link.follow(self._board)
                 problem = "the daemon closed the connection"
-            except (
-                Exception
-            ) as error:  # whatever it is, the bot must hear of it and get signals again
+            except Exception as error:  # whatever it is, the bot must get signals again
                 problem = str(error) or type(error).__name__
             reason = f"no connection to tickstate: {problem}"
             if reason != logged or self.problem is None:
@@ -240,24 +237,3 @@ class Client:
 def _log_failure(name: str, message: AnyInput, sent: concurrent.futures.Future[None]) -> None:
     if problem := "the client closed first" if sent.cancelled() else sent.exception():
         log.warning("%s for %s failed: %s", type(message).__name__, name, problem)
-
-
-def _link(url: str, names: Sequence[str], token: str | None, tls: "ssl.SSLContext | None") -> Link:
-    url = url.strip() if "://" in url else f"http://{url.strip()}"
-    try:
-        parts = urlsplit(url)
-        is_address = bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        is_address = False
-    if not is_address:
-        raise InputError("the address must be like http://127.0.0.1:9464 or mqtt://127.0.0.1:1883")
-    if parts.scheme in ("mqtt", "mqtts"):
-        from tickstate.client.mqtt import MqttLink
-
-        return MqttLink(url, names, tls)
-    if parts.scheme not in ("http", "https", "ws", "wss"):
-        raise InputError(f"the client speaks http, ws and mqtt, not {parts.scheme}")
-    from tickstate.client.websocket import WebSocketLink
-
-    token = (token or os.environ.get("TICKSTATE_TOKEN", "")).strip()
-    return WebSocketLink(url, names, token, tls)

@@ -4,7 +4,14 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import dawsn
 
-from tickstate.strategies.cross_exchange.bertram import optimal_entry, return_rate
+from tickstate.strategies.cross_exchange.bertram import optimal_entry
+
+
+def return_rate(speed: float, deviation: float, cost: float, entry: float) -> float:
+    """Expected profit per unit of time of buying at -`entry` and selling at `entry`."""
+    u = entry / (math.sqrt(2.0) * deviation)
+    cycles = speed * math.exp(-u * u) / (4.0 * math.sqrt(math.pi) * dawsn(u))
+    return (2.0 * entry - cost) * cycles
 
 
 def test_the_papers_example():

@@ -8,9 +8,9 @@ import polars as pl
 
 from tickstate.compiled import Vector
 from tickstate.connectors.files.table import LINE
-from tickstate.connectors.files.times import DAY_NS
 from tickstate.errors import InputError
 from tickstate.research.algos.blotter import Blotter
+from tickstate.ticks import DAY_NS
 
 Benchmark = Literal["arrival", "twap"]
 _AGAINST: dict[Benchmark, str] = {"arrival": "against the arrival price", "twap": "against TWAP"}

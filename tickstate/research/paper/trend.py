@@ -14,11 +14,10 @@ from tickstate.strategies.base import BPS, StrategySettings
 from tickstate.strategies.trend import Trend
 from tickstate.strategies.trend.rule import Rule
 from tickstate.strategies.trend.settings import TrendSettings
-from tickstate.ticks import NOTICE, SECOND_NS
+from tickstate.ticks import NOTICE, YEAR_NS
 
 NOTIONAL = 1000.0
 _ASSUMED_FEE_BPS = 5.0
-_YEAR_NS = 365.25 * 86_400 * SECOND_NS
 _LOG_CLOSE, _ASKED, _BEFORE, _AFTER, _FEES, _COST = 0, 1, 2, 3, 4, 5
 _BUFFER = 1024
 
@@ -147,7 +146,7 @@ class TrendPaper(Paper):
         (profits, traded), (ends_ns, bars) = self._trade(positions), self._bars()
         equity, figures = profits.cumsum(), {}
         if len(profits) > 1:
-            bars_a_year = len(profits) * _YEAR_NS / (ends_ns[-1] - ends_ns[0])
+            bars_a_year = len(profits) * YEAR_NS / (ends_ns[-1] - ends_ns[0])
             sd = profits.std(ddof=1) or math.inf
             figures = {
                 "Sharpe ratio": float(profits.mean() / sd * math.sqrt(bars_a_year)),

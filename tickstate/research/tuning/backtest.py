@@ -20,9 +20,7 @@ from tickstate.research.tuning.space import Point, Range
 from tickstate.settings import Settings, StrategyEntry, load_settings, parse_settings
 from tickstate.settings.convert import suggest
 from tickstate.strategies.base import StrategySettings
-from tickstate.ticks import SECOND_NS, TIME_NS, Instrument
-
-_YEAR_NS = 365.25 * 86_400 * SECOND_NS
+from tickstate.ticks import TIME_NS, YEAR_NS, Instrument
 
 
 @runtime_checkable
@@ -125,7 +123,7 @@ class Backtest:
             settings = msgspec.convert(msgspec.structs.asdict(own) | point, type(own))
         except msgspec.ValidationError as error:
             raise SettingsError(str(error).replace(" - at `$.", " for `")) from None
-        years = np.diff(edges_ns) / _YEAR_NS
+        years = np.diff(edges_ns) / YEAR_NS
         if not (steps := self._repeat(settings)):
             marks = self._replay(settings, edges_ns)
             if not (steps := self._repeat(settings)):

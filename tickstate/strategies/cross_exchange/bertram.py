@@ -28,13 +28,6 @@ def optimal_entry(deviation: float, cost: float) -> float:
     return u * unit
 
 
-def return_rate(speed: float, deviation: float, cost: float, entry: float) -> float:
-    """Expected profit per unit of time of buying at -`entry` and selling at `entry`."""
-    u = entry / (math.sqrt(2.0) * deviation)
-    cycles = speed * math.exp(-u * u) / (4.0 * math.sqrt(math.pi) * _dawson(u))
-    return (2.0 * entry - cost) * cycles
-
-
 @compiled
 def _dawson(u: float) -> float:
     square = u * u
