@@ -46,15 +46,21 @@ class _SignalTable:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         width, strategies, feeds = options.max_width, self._strategies, self._feeds
-        value_lines, room = _MOST_VALUE_LINES, None
+        value_lines, room, urgent = _MOST_VALUE_LINES, None, []
         if console.is_terminal:
             room = max(console.height - 1, 2)
             spare = room - min(len(feeds) + 1, room // 3)
             value_lines = min(max(spare // max(len(strategies), 1) - 2, 0), value_lines)
             if len(strategies) * (value_lines + 2) + len(feeds) >= room:
-                strategies, feeds = _troubled_first(strategies), _troubled_first(feeds)
+                strategies, feeds = troubled_first(strategies), troubled_first(feeds)
+            if 2 * len(strategies) > spare:  # they would leave the instruments no room
+                urgent = [feed for feed in feeds[: room // 3] if feed.status != "live"]
         blocks = (_strategy_lines(signal, width, value_lines) for signal in strategies)
-        lines = itertools.chain(itertools.chain.from_iterable(blocks), _feed_lines(feeds, width))
+        lines = itertools.chain(
+            _feed_lines(urgent, width),
+            itertools.chain.from_iterable(blocks),
+            _feed_lines(feeds[len(urgent) :], width),
+        )
         shown = list(itertools.islice(lines, room and room + 1))
         if room and len(shown) > room:
             shown[room - 1 :] = [Text("… and more signals than fit here", "dim")]
@@ -77,7 +83,7 @@ def describe(signal: Signal) -> Text:
     return Text("  ").join(parts)
 
 
-def _troubled_first(signals: list[Signal]) -> list[Signal]:
+def troubled_first(signals: list[Signal]) -> list[Signal]:
     return sorted(signals, key=lambda signal: signal.status == "live")
 
 
