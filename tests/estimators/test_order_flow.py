@@ -43,6 +43,24 @@ def test_toxicity_does_not_depend_on_the_unit_of_size_or_on_the_side():
     assert np.nanmean(coins) > 0.02
 
 
+def test_toxicity_counts_a_move_only_if_the_flow_made_it_and_it_was_seen():
+    def after_three_buys(price, has_outage=False):
+        flow = FlowToxicity()
+        for t in range(200):
+            flow.update(t % 2 == 0, 1.0, t, 100.01 if t % 2 == 0 else 99.99)
+        if has_outage:
+            flow.interrupt()
+        for _ in range(3):
+            flow.update(True, 3.0, 200, price)
+        return flow.pressure
+
+    still = after_three_buys(100.01)
+    assert still < 0.4
+    assert after_three_buys(105.0) > 0.9
+    assert after_three_buys(95.0) == pytest.approx(still)
+    assert after_three_buys(105.0, has_outage=True) == pytest.approx(still, abs=0.01)
+
+
 @pytest.mark.parametrize("slope", [0.0, 0.5])
 def test_microprice_learns_how_much_sizes_foretell(slope):
     rng = np.random.default_rng(5)

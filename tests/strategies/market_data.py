@@ -97,10 +97,22 @@ def pump(name):
     return ticks, int(start.timestamp()) * SECOND
 
 
-def toxicity_after_each_time(ticks, until_ns):
-    times_ns = np.unique(ticks.keys[:, TIME_NS])
-    times_ns = times_ns[times_ns <= until_ns]
-    return times_ns, sample(ticks, times_ns, lambda market: market.toxicity)
+def toxicity_by_sampling(ticks, until_ns):
+    """Times and readings, for each way in which a user might collect them."""
+    times_ns = ticks.keys[:, TIME_NS]
+    times_ns, engine, readings, sent = times_ns[times_ns <= until_ns], new_engine(), [], []
+    engine.on_signal(lambda signal: sent.append((engine.now_ns, signal.values["toxicity"])))
+    for row in range(len(times_ns)):
+        engine.play(ticks, row, row + 1)
+        readings.append(engine.markets[NAME].toxicity)
+    readings, is_last = np.array(readings), np.append(np.diff(times_ns) > 0, True)
+    minutes_ns = np.arange(times_ns[0], until_ns, 60 * SECOND)
+    return {
+        "trade": (times_ns, readings),
+        "timestamp": (times_ns[is_last], readings[is_last]),
+        "signal": tuple(np.array(sent, float).T),
+        "minute": (minutes_ns, sample(ticks, minutes_ns, lambda market: market.toxicity)),
+    }
 
 
 def dispersed_flow(rng, pin, alpha, epsilon, bucket_s=60.0, buckets=250):

@@ -16,7 +16,7 @@ from tests.strategies.market_data import (
     qlike,
     sample,
     second_quotes,
-    toxicity_after_each_time,
+    toxicity_by_sampling,
     trades,
     variance_forecasts,
 )
@@ -56,38 +56,50 @@ def test_sigma_forecasts_the_next_minute(venue):
 @pytest.mark.parametrize("name", PUMPS)
 def test_toxicity_catches_a_pump_within_30_seconds(name):
     ticks, pump_ns = pump(name)
-    times_ns, toxicity = toxicity_after_each_time(ticks, pump_ns + 30 * SECOND)
-    earlier = toxicity[times_ns < pump_ns]
-    median, limit = np.nanquantile(earlier, [0.5, 0.99])
-    passed_ns = times_ns[(times_ns >= pump_ns) & (toxicity > limit)]
-    assert len(passed_ns)
-    assert median < 0.1
-    print(
-        f"{name}: {median:.2f}, 99% {limit:.2f}, passed at {(passed_ns[0] - pump_ns) / 1e9:.1f} s"
+    samplings = toxicity_by_sampling(ticks, pump_ns + 30 * SECOND)
+    # A sweep's passing readings do not count: the pump must show in what a reader is left with.
+    times_ns, toxicity = samplings["timestamp"]
+    times_s, toxicity = (
+        (times_ns[times_ns >= pump_ns] - pump_ns) / 1e9,
+        toxicity[times_ns >= pump_ns],
     )
+    polled = sample(ticks, pump_ns + np.arange(31) * SECOND, lambda market: market.toxicity)
+    for sampling, (sampled_ns, readings) in samplings.items():
+        median, limit = np.nanquantile(readings[sampled_ns < pump_ns], [0.5, 0.99])
+        assert toxicity.max() > limit + 0.1
+        assert polled.max() > limit + 0.05
+        assert median < 0.1
+        print(
+            f"{name}, each {sampling}: median {median:.2f}, 99% {limit:.2f},",
+            f"passed at {times_s[toxicity > limit][0]:.1f} s, peak {toxicity.max():.3f},",
+            f"or {polled.max():.3f} if read once a second",
+        )
 
 
-def toxicity_around_a_burst(rng, rate, buy_share):
+def toxicity_around_a_burst(rng, rate, buy_share, larger=1):
     """After each of 2,000 balanced orders, and each of 1,000 that come 30 times as fast."""
     calm = poisson_times(rng, rate, 2000)
     times = np.append(calm, calm[-1] + poisson_times(rng, 30 * rate, 1000))
     signs = np.append(sides(rng, 2000), sides(rng, 1000, buy_share))
-    ticks = trades(times, signs, rng.lognormal(size=3000))
+    ticks = trades(times, signs, rng.lognormal(size=3000) * np.repeat([1, larger], [2000, 1000]))
+    # Each order crosses the spread and leaves the price a little further its way.
+    ticks.numbers[:, 0] *= np.exp(2e-4 * (signs + signs.cumsum()))
     toxicity = sample(ticks, ticks.keys[:, TIME_NS], lambda market: market.toxicity)
     return toxicity[:2000], toxicity[2000:]
 
 
+@pytest.mark.parametrize(("larger", "most_tripped"), [(1, 4), (5, 12)])
 @pytest.mark.parametrize("rate", [1 / 30, 2.0])
-def test_a_balanced_burst_is_calmer_than_calm(rate):
+def test_a_balanced_burst_is_calmer_than_calm(rate, larger, most_tripped):
     rng, tripped, shares = np.random.default_rng(1), 0, []
     for _ in range(50):
-        calm, burst = toxicity_around_a_burst(rng, rate, 0.5)
+        calm, burst = toxicity_around_a_burst(rng, rate, 0.5, larger)
         above = burst > np.nanquantile(calm, 0.99)
         tripped += above.any()
         shares.append(above.mean())
     print(f"{tripped} of 50 bursts touch the percentile, on {np.mean(shares):.3%} of orders")
     # A burst's first orders look like any others, of which 1% pass by definition.
-    assert tripped <= 4
+    assert tripped <= most_tripped
     assert np.mean(shares) < 0.002
 
 

@@ -138,11 +138,11 @@ class Market(Strategy):
         if self._sweeps.is_new_order(feed.trade_side, fill_ns, self._toxicity.usual_gap_s):
             self.orders += 1
             self.flow.update(is_buy, t)
-            self._toxicity.update(is_buy, size or 1.0, t)
+            self._toxicity.update(is_buy, size or 1.0, t, feed.trade_price)
             if size:
                 self._vpin.update(is_buy, size)
         elif size:
-            self._toxicity.add_fill(size)
+            self._toxicity.add_fill(size, feed.trade_price)
             self._vpin.add_fill(is_buy, size)
         self.pin, self.vpin = self.flow.pin, self._vpin.vpin
 
