@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from tests.strategies.market_making.bench import LEADER, OWN, SECOND_LEADER, Bench
@@ -18,6 +20,35 @@ def test_a_true_jump_of_the_basis_is_covered_at_once_and_then_learned():
         values = bench.run(1, {LEADER: 100.0, OWN: 110.0}).values
         assert values["fair_low"] <= 110.0 <= values["fair_high"]
     assert values["fair"] == pytest.approx(110.0, rel=1e-3)
+
+
+@pytest.mark.parametrize("noise", [0.0, 2e-4])
+@pytest.mark.parametrize("over_s", [1, 20])
+@pytest.mark.parametrize("move", [-0.02, 0.02])
+def test_a_gap_that_the_leader_opened_keeps_the_exposed_side_back(move, over_s, noise):
+    bench, chance = Bench(leader=LEADER), random.Random(1)
+    for second in range(-120, 300):
+        leader = 100.0 * (1 + move * min(max(second / over_s, 0), 1))
+        values = bench.run(1, {LEADER: leader, OWN: chance.gauss(100.0, 100.0 * noise)}).values
+        if second >= over_s:
+            assert values["bid"] < leader if move < 0 else values["ask"] > leader
+            assert values["fair_low"] < leader < values["fair_high"]
+    values = bench.run(60, {LEADER: leader, OWN: leader}).values
+    assert values["fair"] == pytest.approx(leader, rel=5e-4)
+    assert values["half_spread_bps"] < 30
+
+
+def test_such_a_gap_outlasts_a_restart_and_in_the_end_is_the_basis():
+    apart = {LEADER: 98.0, OWN: 100.0}
+    bench = Bench(leader=LEADER).run(120).run(30, apart).restarted().run(30, apart)
+    assert bench.values["bid"] < 98.0
+    assert bench.run(3600, apart).values["basis_bps"] == pytest.approx(202, abs=2)
+
+
+def test_a_leader_that_catches_up_opens_no_gap():
+    bench = Bench(leader=LEADER).run(120).run(3, {LEADER: 100.0, OWN: 102.0})
+    values = bench.run(30, {LEADER: 102.0, OWN: 102.0}).values
+    assert values["fair"] == pytest.approx(102.0, rel=1e-3)
 
 
 def test_the_width_grows_with_the_age_of_the_leaders_quote():

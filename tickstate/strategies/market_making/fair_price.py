@@ -15,7 +15,7 @@ from tickstate.strategies.market_making.forecast import (
     OWN_QUEUES,
     Forecast,
 )
-from tickstate.strategies.market_making.leaders import NONE, Leaders
+from tickstate.strategies.market_making.leaders import NONE, USUAL_GAP_SDS, Leaders
 from tickstate.strategies.market_making.leg import Leg
 from tickstate.ticks import SECOND_NS
 
@@ -24,7 +24,8 @@ _PRIOR_SIGMA = 2 * BPS
 _WIDE_BOOK = 3.0
 _FIRST_HALF_BOOK, _WIDEST_HALF_BOOK, _BOOK_LEARNING = 25 * BPS, 100 * BPS, 0.05
 _LARGEST_SLACK = 500 * BPS
-_USUAL_GAP_SDS = 4.0
+# An instrument that lags for longer is out of order, and teaches nothing about its usual ways.
+_LONGEST_USUAL_LAG_S = 2.5
 
 
 @state
@@ -72,7 +73,8 @@ class FairPrice(State):
         caught_up = 1.0 - math.exp2((self._learned_ns - now_ns) / SECOND_NS)
         own.recent_log_price += caught_up * (self._log_mid - own.recent_log_price)
         self._learned_ns = now_ns
-        sigma = math.sqrt(self.leaders.learn(caught_up, now_ns)) or own.market.volatility.sigma
+        variance = self.leaders.learn(caught_up, self._usual_half_book, now_ns)
+        sigma = math.sqrt(variance) or own.market.volatility.sigma
         self.sigma = sigma if sigma > 0.0 else _PRIOR_SIGMA
         self.move = self.sigma * self._root_horizon
 
@@ -99,7 +101,8 @@ class FairPrice(State):
         if leaders.stray != NONE:
             return
         self._log_mid = own.log_price + shift
-        self.forecast.score(self._log_mid, own.seen_ns, own.is_fresh)
+        is_in_order = own.is_fresh and leaders.lagging_s < _LONGEST_USUAL_LAG_S
+        self.forecast.score(self._log_mid, own.seen_ns, is_in_order)
 
         pulls, gap, expected = self.forecast.pulls, leaders.offset - shift, 0.0
         pulls[GAP], pulls[LEADER_MOVE] = gap, leaders.recent_move
@@ -110,7 +113,7 @@ class FairPrice(State):
             expected += self.forecast.weights[i] * pulls[i]
         if is_led:
             # What the forecast leaves of the gap, and a gap beyond all experience, are doubt too.
-            unusual = max(abs(gap) - _USUAL_GAP_SDS * leaders.gap_sd, 0.0)
+            unusual = max(abs(gap) - USUAL_GAP_SDS * leaders.gap_sd, 0.0)
             variance = leaders.variance + (gap - expected) ** 2 + unusual**2
             variance += min(slack, _LARGEST_SLACK) ** 2 / 3.0
             self.age_ns = leaders.age_ns

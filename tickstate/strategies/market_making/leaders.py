@@ -9,10 +9,12 @@ import numpy as np
 from tickstate.compiled import State, Transient, Vector, compiled, state
 from tickstate.strategies.market import Market
 from tickstate.strategies.market_making.basis import Basis, trend_span_s
+from tickstate.strategies.market_making.lag import Lag
 from tickstate.strategies.market_making.leg import Leg
 from tickstate.ticks import SECOND_NS
 
 NONE = -1
+USUAL_GAP_SDS = 4.0
 _SECONDS_PER_NS = 1 / SECOND_NS
 
 
@@ -22,9 +24,11 @@ class Leaders(State):
 
     legs: Transient[tuple[Leg, ...]]
     bases: tuple[Basis, ...]
+    _lags: tuple[Lag, ...]
     _largest_difference: Final[float]
     # Each leader's difference from the instrument when that last ticked; NaN if no evidence.
     _differences: Transient[Vector]
+    _observed_log_price: Transient[float]
     _observed_ns: Transient[int]
 
     # The implied log price less the instrument's, and its variance.
@@ -36,12 +40,15 @@ class Leaders(State):
     recent_move: Transient[float]
     queue_imbalance: Transient[float]
     age_ns: Transient[int]
+    # For how long a leader's unusual move has gone unanswered.
+    lagging_s: Transient[float]
     # The leader whose price is out of all proportion.
     stray: Transient[int] = NONE
 
     def __init__(self, markets: Sequence[Market], quoted: Market, max_basis: float) -> None:
         self.legs = tuple(Leg(market, quoted) for market in markets)
         self.bases = tuple(Basis() for _ in markets)
+        self._lags = tuple(Lag() for _ in markets)
         self._largest_difference = math.log1p(max_basis)
         self._differences = np.full(len(markets), math.nan)
 
@@ -85,6 +92,8 @@ class Leaders(State):
         """Note the differences for `learn`. Gives whether a basis has had its first."""
         is_new, has_started = own_ns > self._observed_ns or own_ns == now_ns, False
         self._observed_ns, self.stray = own_ns, NONE
+        if is_new:
+            self._observed_log_price = own_log_price
         for i in range(len(self.legs)):
             leg, difference = self.legs[i], own_log_price - self.legs[i].log_price
             is_usable = is_evidence and leg.is_fresh
@@ -98,14 +107,20 @@ class Leaders(State):
         return has_started
 
     @compiled
-    def learn(self, caught_up: float, now_ns: int) -> float:
+    def learn(self, caught_up: float, half_book: float, now_ns: int) -> float:
         """Gives the variance per second of the implied price; 0 if it is not known."""
-        variances, count = 0.0, 0
+        variances, count, self.lagging_s = 0.0, 0, 0.0
         for i in range(len(self.legs)):
             leg, basis = self.legs[i], self.bases[i]
+            lag, difference, own = self._lags[i], self._differences[i], self._observed_log_price
             leg.recent_log_price += caught_up * (leg.log_price - leg.recent_log_price)
-            if not math.isnan(self._differences[i]) and self._observed_ns > basis.seen_ns:
-                basis.update(self._differences[i], self._observed_ns)
+            if not math.isnan(difference) and self._observed_ns > basis.seen_ns:
+                elapsed_s = (self._observed_ns - basis.seen_ns) * _SECONDS_PER_NS
+                usual_gap = USUAL_GAP_SDS * basis.gap_sd + 2.0 * half_book
+                lag.update(own, own - difference, elapsed_s, usual_gap)
+                basis.update(difference - lag.held, self._observed_ns)
+            if leg.is_fresh:
+                self.lagging_s = max(self.lagging_s, lag.held_for_s)
             sigma = leg.market.volatility.sigma
             if sigma > 0.0 and now_ns < leg.market.feed.fresh_until_ns:
                 variances += sigma * sigma + basis.walk_variance_per_s
