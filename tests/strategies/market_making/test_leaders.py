@@ -1,4 +1,5 @@
 import random
+import statistics
 
 import pytest
 
@@ -49,6 +50,25 @@ def test_a_leader_that_catches_up_opens_no_gap():
     bench = Bench(leader=LEADER).run(120).run(3, {LEADER: 100.0, OWN: 102.0})
     values = bench.run(30, {LEADER: 102.0, OWN: 102.0}).values
     assert values["fair"] == pytest.approx(102.0, rel=1e-3)
+
+
+@pytest.mark.parametrize("terms", [{}, {"tick_size": 1.0}])
+@pytest.mark.parametrize("coarse", [(OWN, LEADER), (OWN,), (LEADER,)])
+def test_the_interval_allows_for_a_coarse_tick(coarse, terms):
+    bench, chance = Bench(terms if OWN in coarse else {}, leader=LEADER), random.Random(2)
+    truth, covered, widths = 100.3, [], []
+    for _ in range(3000):
+        truth += chance.gauss(0, 0.03)
+        bench.wait(1)
+        for name in LEADER, OWN:
+            book = (truth // 1, truth // 1 + 1) if name in coarse else (truth - 0.01, truth + 0.01)
+            bench.engine.quote(name, bench.now_ns, *book)
+        values = bench.values
+        covered.append(values["fair_low"] <= truth <= values["fair_high"])
+        widths.append(values["fair_high"] - values["fair_low"])
+    assert statistics.mean(covered) >= 0.9
+    # An even spread over one tick has a deviation of 1/√12 of it.
+    assert statistics.median(widths) == pytest.approx(2 * 1.96 / 12**0.5, rel=0.3)
 
 
 def test_the_width_grows_with_the_age_of_the_leaders_quote():

@@ -116,6 +116,8 @@ class FairPrice(State):
             unusual = max(abs(gap) - USUAL_GAP_SDS * leaders.gap_sd, 0.0)
             variance = leaders.variance + (gap - expected) ** 2 + unusual**2
             variance += min(slack, _LARGEST_SLACK) ** 2 / 3.0
+            # Books that round alike agree with each other, and not with the truth.
+            variance += max(own.rounding_variance, leaders.rounding_variance)
             self.age_ns = leaders.age_ns
         else:
             self.age_ns = now_ns - own.seen_ns

@@ -34,6 +34,7 @@ class Leaders(State):
     # The implied log price less the instrument's, and its variance.
     offset: Transient[float]
     variance: Transient[float]
+    rounding_variance: Transient[float]
     basis: Transient[float] = math.nan
     trend_per_s: Transient[float]
     gap_sd: Transient[float]
@@ -55,7 +56,7 @@ class Leaders(State):
     @compiled
     def imply(self, own_log_price: float, sigma: float, now_ns: int) -> bool:
         """Gives whether any leader has a say."""
-        total = offset = squares = bases = trends = gap_sds = moves = queues = 0.0
+        total = offset = squares = bases = trends = gap_sds = moves = queues = roundings = 0.0
         self.age_ns = now_ns
         for i in range(len(self.legs)):
             leg, basis = self.legs[i], self.bases[i]
@@ -78,13 +79,14 @@ class Leaders(State):
             gap_sds += weight * basis.gap_sd
             moves += weight * (leg.log_price - leg.recent_log_price)
             queues += weight * leg.queue_imbalance
+            roundings += weight * leg.rounding_variance
         if not total:
             return False
         share = 1.0 / total
         self.offset, self.basis, self.gap_sd = offset * share, bases * share, gap_sds * share
         self.variance = max(squares * share - self.offset * self.offset, 0.0)
         self.recent_move, self.queue_imbalance = moves * share, queues * share
-        self.trend_per_s = trends * share
+        self.trend_per_s, self.rounding_variance = trends * share, roundings * share
         return True
 
     @compiled

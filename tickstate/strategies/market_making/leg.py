@@ -6,6 +6,9 @@ from typing import Final
 from tickstate.compiled import State, Transient, compiled, state
 from tickstate.strategies.market import Market
 
+# A book wider than this holds stray orders, and says nothing of the tick.
+_LARGEST_TICK = 0.05
+
 
 @state
 class Leg(State):
@@ -21,7 +24,11 @@ class Leg(State):
     queue_imbalance: Transient[float]
     seen_ns: Transient[int]
     is_fresh: Transient[bool]
-    _bid: Transient[float]
+    # What the tick hides of the true price, as a share of it squared.
+    rounding_variance: Transient[float]
+    # The last trade's price where there are no quotes.
+    _bid: Transient[float] = math.nan
+    _least_step: Transient[float] = math.inf
 
     def __init__(self, market: Market, quoted: Market) -> None:
         self.market, self.units = market, market.feed.multiplier / quoted.feed.multiplier
@@ -35,7 +42,16 @@ class Leg(State):
             self.price, self.log_price = feed.price, math.log(feed.price / self.units)
         if not self.is_fresh or math.isnan(self.recent_log_price):
             self.recent_log_price = self.log_price
-        self._bid, size = feed.bid, feed.bid_size + feed.ask_size
+        bid = feed.bid if feed.quotes else feed.price
+        if self.seen_ns and bid != self._bid:
+            # Where the venue gives no tick, no step and no spread can be smaller than it.
+            for step in (abs(bid - self._bid), feed.ask - bid):
+                if 0.0 < step < self._least_step:
+                    self._least_step = step
+            tick = (feed.tick_size or self._least_step) / bid
+            is_known = feed.tick_size > 0.0 or tick < _LARGEST_TICK
+            self._bid, self.rounding_variance = bid, tick * tick * (1 / 12) if is_known else 0.0
+        size = feed.bid_size + feed.ask_size
         self.queue_imbalance = (feed.bid_size - feed.ask_size) / size if size else 0.0
 
     @compiled
