@@ -4,6 +4,7 @@ import math
 import random
 from decimal import Decimal
 
+import numpy as np
 import pytest
 
 from tests.strategies.market_making.bench import LEADER, OWN, PARTS, Bench
@@ -150,3 +151,28 @@ def test_a_limit_below_the_smallest_order_halts():
 def test_bad_settings_are_named(setting):
     with pytest.raises(SettingsError, match=next(iter(setting))):
         Bench(**setting)
+
+
+def half_spreads_without_a_leader(sigma, seed):
+    bench, chance, price, widths = Bench(), random.Random(seed), 100.0, []
+    for _ in range(120):
+        bench.quote(OWN, price)
+        widths.append(bench.values["half_spread_bps"])
+        bench.wait(1)
+        price *= math.exp(chance.gauss(0, sigma))
+    return widths
+
+
+def test_the_first_quotes_without_a_leader_err_wide():
+    wild = np.mean([half_spreads_without_a_leader(50e-4, seed) for seed in range(30)], axis=0)
+    calm = half_spreads_without_a_leader(1e-4, 0)
+    print("wild", wild[[0, 1, 2, 3, 4, 5, 10, 20, -1]].round(), "calm", np.round(calm[:31:5]))
+    assert wild[:5].min() > wild[-1]
+    assert calm[20] < 1.3 * calm[-1]
+
+
+def test_silence_does_not_narrow_the_first_quotes():
+    bench = Bench().run(1)
+    for _ in range(20):
+        bench.wait(1)
+    assert bench.values["uncertainty_bps"] > 50

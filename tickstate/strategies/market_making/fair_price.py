@@ -20,6 +20,8 @@ from tickstate.strategies.market_making.leg import Leg
 from tickstate.ticks import SECOND_NS
 
 _PRIOR_SIGMA = 2 * BPS
+# Without a leader, a market may be this wild until its first steps have shown otherwise.
+_FIRST_DOUBT, _DOUBT_KEPT = (75 * BPS) ** 2, 0.5
 # The mid of a book more than this many times its usual width is not taken at its word.
 _WIDE_BOOK = 3.0
 _FIRST_HALF_BOOK, _WIDEST_HALF_BOOK, _BOOK_LEARNING = 25 * BPS, 100 * BPS, 0.05
@@ -41,6 +43,7 @@ class FairPrice(State):
     forecast: Forecast
     _root_horizon: Final[float]
     _usual_half_book: float = _FIRST_HALF_BOOK
+    _doubt: float = _FIRST_DOUBT
 
     # NaN while there is none to be had.
     price: Transient[float] = math.nan
@@ -55,6 +58,7 @@ class FairPrice(State):
     _log_mid: Transient[float] = math.nan
     _updated_ns: Transient[int]
     _learned_ns: Transient[int]
+    _doubted_ns: Transient[int]
 
     def __init__(self, markets: Sequence[Market], horizon_s: float, max_basis: float) -> None:
         self.own = Leg(markets[0], markets[0])
@@ -70,6 +74,10 @@ class FairPrice(State):
             widest = min(_WIDE_BOOK * self._usual_half_book + self.move, _WIDEST_HALF_BOOK)
             surprise = min(self.half_book, widest) - self._usual_half_book
             self._usual_half_book += _BOOK_LEARNING * surprise
+            # Silence shows nothing.
+            if own.seen_ns > self._doubted_ns:
+                self._doubt *= _DOUBT_KEPT if self._doubt > 1e-30 else 0.0
+                self._doubted_ns = own.seen_ns
         caught_up = 1.0 - math.exp2((self._learned_ns - now_ns) / SECOND_NS)
         own.recent_log_price += caught_up * (self._log_mid - own.recent_log_price)
         self._learned_ns = now_ns
@@ -122,4 +130,5 @@ class FairPrice(State):
         else:
             self.age_ns = now_ns - own.seen_ns
             variance = self.half_book**2 / 3.0 + self.sigma**2 * self.age_ns / SECOND_NS
+            variance += self._doubt
         self.price, self.sd = own.price * math.exp(shift + expected), math.sqrt(variance)
