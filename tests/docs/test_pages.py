@@ -1,7 +1,8 @@
 """The docs' examples run, and their links lead somewhere.
 
 A `python` block is run, and so is an `sh` block that works on files; a `text` block after one is
-its output. Doctests, and examples that need a running daemon, are run by their own tests.
+its output. The examples that start a daemon of their own get a free port. Those that need the demo,
+and the estimators' doctests, are run by other tests.
 """
 
 import doctest
@@ -15,16 +16,18 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, data_file
+from tests.support import ROOT, data_file, free_port, program
 from tickstate import Engine
 from tickstate.settings import parse_settings
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES.append(ROOT / "deploy/onchain/README.md")
 BLOCK = re.compile(
     r"^```(\w+)\n(.*?)^```\n(?:(?:[^\n`#][^\n]*\n|\n)*?```text\n(.*?)^```)?", re.M | re.S
 )
-ON_FILES = re.compile(r"^tickstate (replay|algos|pairs|tune) ", re.MULTILINE)
-NEEDS_MORE = re.compile(r">>>|Client\(|tickstate (run|demo)|--ray")
+ON_FILES = re.compile(r"^tickstate (replay|algos|pairs|tune|halt) ", re.MULTILINE)
+NEEDS_MORE = re.compile(r">>>|Client\(|tickstate (run(?! bot.toml)|demo)|--ray")
+SERIES_ONLY = """echo 'watch = ["series:x"]' > bot.toml\n"""
 
 
 def blocks(*languages):
@@ -60,9 +63,21 @@ def lay_out_files(folder, code):
         )
 
 
+def on_a_free_port(code):
+    program("curl")
+    assert SERIES_ONLY in code, "a daemon in an example must reach no venue"
+    address = f"127.0.0.1:{free_port()}"
+    listen = f"""echo 'http.listen = "{address}"' >> bot.toml\n"""
+    code = code.replace(SERIES_ONLY, SERIES_ONLY + listen).replace("127.0.0.1:9464", address)
+    # A killed daemon's status is no failure, and a failure must leave no daemon behind.
+    return "trap 'kill $(jobs -p) 2> /dev/null || true' EXIT\n" + code.replace("wait $!", "wait")
+
+
 @pytest.mark.parametrize(("language", "code", "output"), blocks("python", "sh"))
 def test_examples_give_what_they_show(language, code, output, tmp_path):
     lay_out_files(tmp_path, code)
+    if "tickstate run" in code:
+        code = on_a_free_port(code)
     (tmp_path / "example").write_text(code)
     command = [*(["bash", "-e"] if language == "sh" else [sys.executable]), "example"]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -73,10 +88,26 @@ def test_examples_give_what_they_show(language, code, output, tmp_path):
     assert doctest.OutputChecker().check_output(shown.replace("\n...", "..."), done.stdout, flags)
 
 
+def test_the_bandit_example_gives_what_it_shows():
+    guide = str(ROOT / "docs/guides/algos.md")
+    failed, attempted = doctest.testfile(guide, module_relative=False)
+    assert attempted
+    assert not failed
+
+
+def leads_somewhere(page, link):
+    name, _, anchor = link.partition("#")
+    target = page.parent / name if name else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)\s]+)", page.read_text())
+    assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
 def test_the_readme_lists_every_page():
