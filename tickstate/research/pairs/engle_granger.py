@@ -105,4 +105,5 @@ def _earlier_products(levels: Matrix, changes: Matrix, most: int, lags: Ints) ->
 
 def _factor(products: Matrix) -> Matrix:
     size = products.shape[1]
-    return np.linalg.cholesky(products * (1.0 + _RIDGE * np.eye(size)) + 1e-300 * np.eye(size))
+    ridged: Matrix = products * (1.0 + _RIDGE * np.eye(size)) + 1e-300 * np.eye(size)
+    return np.asarray(np.linalg.cholesky(ridged), np.float64)

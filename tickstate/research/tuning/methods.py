@@ -137,7 +137,8 @@ def _global(search: Search) -> None:
     survey = qmc.Halton(size, seed=search.rng).random(count)
     fittest = np.argsort(-search.score(survey), kind="stable")[: _POPULATION_PER_SETTING * size]
     # Its stubs know neither batches nor a callback that stops it.
-    differential_evolution(  # type: ignore[call-overload]
+    evolve: Callable[..., object] = differential_evolution
+    evolve(
         lambda units: np.minimum(-search.score(units.T), 1e100),
         [(0.0, 1.0)] * size,
         strategy="rand1bin",

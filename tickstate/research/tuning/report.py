@@ -118,7 +118,8 @@ def _cells(places: np.ndarray, heights: np.ndarray) -> str:
     best = np.full(len(tried), -np.inf)
     np.maximum.at(best, owners.ravel(), heights)
     shades = np.where(best > -np.inf, np.rint(best.clip(0.0, 1.0) * _SHADES), -1)
-    nearest = KDTree(tried).query([(x, y) for y in range(rows) for x in range(columns)])[1]
+    everywhere = np.array([(x, y) for y in range(rows) for x in range(columns)])
+    nearest = KDTree(tried).query(everywhere)[1]
     outlines: dict[float, str] = {}
     for y, row in enumerate(shades[nearest].reshape(rows, columns).tolist()):
         x = 0

@@ -82,7 +82,8 @@ class Effects:
         effects = groups.specific * linked + groups.left * level
         explained = effects * (2.0 * linked / groups.left - groups.weights * effects)
         errors: Vector = np.einsum("ai,aij,aj->a", contrast, products, contrast)
-        return np.maximum(errors - explained.sum(axis=1), 0.0)
+        errors -= explained.sum(axis=1)
+        return errors.clip(min=0.0)
 
 
 @functools.lru_cache(maxsize=8)
