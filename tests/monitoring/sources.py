@@ -11,6 +11,7 @@ from tickstate.engine.describe import catalogue
 from tickstate.engine.measures import measures
 from tickstate.outputs.http import serve_http
 from tickstate.outputs.hub import Hub
+from tickstate.outputs.metrics import render_families
 from tickstate.settings import parse_settings
 
 PROMETHEUS = ROOT / "deploy" / "prometheus"
@@ -53,6 +54,10 @@ def promtool(*arguments, text=None):
     command = [program("promtool"), *arguments]
     done = subprocess.run(command, input=text, capture_output=True, timeout=120)
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
+
+
+async def render(measures):
+    return b"".join(piece for pieces in await render_families(measures) for piece in pieces)
 
 
 class Scripted:

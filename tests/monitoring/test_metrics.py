@@ -5,12 +5,11 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.monitoring.sources import BTC, PROMETHEUS, Scripted, promtool
+from tests.monitoring.sources import BTC, PROMETHEUS, Scripted, promtool, render
 from tests.support import SECOND, until
 from tickstate.daemon.input_ages import InputAges
 from tickstate.engine.describe import layout
 from tickstate.engine.metric_names import value_metric
-from tickstate.outputs.metrics import render
 from tickstate.signals import Inventory, Measure
 from tickstate.strategies import all_strategies
 

@@ -10,12 +10,12 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.monitoring.sources import render
 from tests.support import until
 from tickstate.engine import Engine
 from tickstate.engine.measures import measures
 from tickstate.outputs.http import serve_http
 from tickstate.outputs.hub import Hub
-from tickstate.outputs.metrics import render
 from tickstate.signals import Measure, Signal
 
 

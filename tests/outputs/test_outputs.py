@@ -32,6 +32,16 @@ async def test_the_routes(tmp_path):
         assert (refused.status, "value" in (await refused.json())["error"]) == (400, True)
 
 
+async def test_a_stream_ends_with_a_close_frame(tmp_path):
+    async with playing(btc_market()) as simulator, aiohttp.ClientSession() as http:
+        async with daemon_on(simulator, tmp_path, watch=[BTC]) as daemon:
+            socket = await http.ws_connect(f"{daemon.url}/v1/stream")
+            await socket.receive()
+        while (last := await socket.receive()).type is aiohttp.WSMsgType.TEXT:
+            pass
+        assert (last.type, last.data) == (aiohttp.WSMsgType.CLOSE, aiohttp.WSCloseCode.GOING_AWAY)
+
+
 async def first_message(port, topic, wanted=lambda payload: True):
     async with asyncio.timeout(30), aiomqtt.Client("127.0.0.1", port) as client:
         await client.subscribe(topic)

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import AsyncIterator
 
 import msgspec
-from aiohttp import web
+from aiohttp import WSCloseCode, web
 
 from tickstate.errors import InputError, TickstateError
 from tickstate.outputs import metrics
@@ -20,6 +20,7 @@ from tickstate.signals import Measure, Signal
 MOST_SUBSCRIBERS = 256
 STREAM_PROTOCOL = "tickstate"
 _VIEWER_REST_S = 0.0002
+_CLOSING_S = 0.1
 _encode = msgspec.json.Encoder().encode
 
 
@@ -27,6 +28,7 @@ class Api:
     def __init__(self, hub: Hub) -> None:
         self._hub, self._source = hub, hub.source
         self._viewers = 0
+        self._sockets: set[web.WebSocketResponse] = set()
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -38,6 +40,12 @@ class Api:
             web.get("/metrics", self._metrics),
             web.get("/readyz", self._readiness),
         ]
+
+    async def close_streams(self, app: web.Application) -> None:
+        """Say goodbye, but do not wait for a subscriber that does not read."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_CLOSING_S):
+                await asyncio.gather(*(s.close(code=WSCloseCode.GOING_AWAY) for s in self._sockets))
 
     async def _all_signals(self, request: web.Request) -> web.Response:
         return json_response([msgspec.Raw(_encode(signal)) async for signal in self._read_all()])
@@ -72,10 +80,12 @@ class Api:
         )
         await socket.prepare(request)
         sending = asyncio.create_task(self._send_signals(request, socket, names))
+        self._sockets.add(socket)
         try:
             async for _ in socket:
                 pass
         finally:
+            self._sockets.remove(socket)
             sending.cancel()
         return socket
 

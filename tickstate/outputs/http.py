@@ -29,11 +29,7 @@ async def serve_http(
     hub: Hub, host: str, port: int, token: str | None = None
 ) -> AsyncIterator[int]:
     """Serve for the length of the block; gives the port, which may have been asked for as 0."""
-    if token is None and not access.is_loopback(host):
-        raise SettingsError(
-            f"other machines can reach {host}, so it needs a token: set TICKSTATE_TOKEN in the "
-            "environment, or listen on 127.0.0.1"
-        )
+    access.require_token(host, token)
     runner = web.AppRunner(_application(hub, token), access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     handlers = cast(web.Server, runner.server)
@@ -70,7 +66,9 @@ def _application(hub: Hub, token: str | None) -> web.Application:
         response.headers.update(_HEADERS)
 
     app = web.Application(middlewares=[guard], client_max_size=MOST_INPUT_BYTES)
-    app.add_routes([*public, *Api(hub).routes()])
+    api = Api(hub)
+    app.add_routes([*public, *api.routes()])
+    app.on_shutdown.append(api.close_streams)
     app.on_response_prepare.append(add_headers)
     return app
 

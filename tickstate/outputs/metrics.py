@@ -18,10 +18,6 @@ _MOST_REMEMBERED = 100_000
 _NOT_FINITE = {"nan": b"NaN", "inf": b"+Inf", "-inf": b"-Inf"}
 
 
-async def render(measures: Iterable[Measure]) -> bytes:
-    return b"".join(piece for pieces in await render_families(measures) for piece in pieces)
-
-
 async def render_families(measures: Iterable[Measure]) -> Iterable[list[bytes]]:
     """Each metric's text, in pieces. Ticks are not kept waiting by a large scrape."""
     families: dict[str, list[bytes]] = {}
