@@ -1,15 +1,18 @@
 import asyncio
+import io
 import json
 import os
 import pty
 import sys
 from asyncio.subprocess import PIPE
+from types import SimpleNamespace
 
 import pytest
 from rich.console import Console
 
 from tests.monitoring.sources import Scripted
-from tests.support import free_port, tickstate
+from tests.support import free_port, tickstate, until
+from tickstate.cli.serve import _show
 from tickstate.cli.table import signal_table
 from tickstate.signals import Signal
 from tickstate.strategies import all_strategies
@@ -52,6 +55,17 @@ def test_quotes_band_and_action_are_on_a_small_screen(instruments):
 def test_it_fits_any_terminal(width, height):
     many = [signal(f"s{i}", "market_making") for i in range(40)]
     assert screen([*many, *STRATEGIES], width, height).startswith("usdc")
+
+
+async def test_a_running_daemon_shows_a_stale_feed_among_many_live_strategies():
+    signals = [signal("x:A/B", "market", "no data for 9.0 s")]
+    signals += [signal(f"s{i}", "market_making") for i in range(100)]
+    by_name = {each.name: each for each in signals}
+    daemon = SimpleNamespace(names=lambda: list(by_name), read=by_name.get)
+    console = Console(file=io.StringIO(), width=80, height=24, force_terminal=True, _environ={})
+    showing = asyncio.create_task(_show(daemon, console))
+    await until(lambda: "no data for 9.0 s" in console.file.getvalue())
+    showing.cancel()
 
 
 def watch(*arguments, **options):

@@ -14,15 +14,17 @@ import uvloop
 from rich.console import Console
 from rich.live import Live
 
-from tickstate.cli.table import signal_table
+from tickstate.cli.table import signal_table, troubled_first
 from tickstate.daemon import Daemon
 from tickstate.daemon.daemon import some
 from tickstate.errors import TickstateError
+from tickstate.outputs.turns import sliced
 from tickstate.settings import load_settings, require_signals
 from tickstate.ticks import Instrument
 
 _T = TypeVar("_T")
 _REDRAW_S = 0.25
+_MOST_READS_PER_S = 2000
 _PRINT_EVERY_S = 2.0
 # After each system call the loop waits this long for a busy thread, such as a reload's.
 _THREAD_TURN_S = 0.0001
@@ -51,7 +53,9 @@ async def serve(
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, (reload if config else stop).set)
     async with daemon.running():
         _log_fees(daemon)
-        log.info("serving signals at %s/v1/signals", daemon.url)
+        log.info(
+            "serving signals at %s/v1/signals and the live page at %s/", daemon.url, daemon.url
+        )
         sys.setswitchinterval(_THREAD_TURN_S)
         tasks = [asyncio.create_task(_freeze_start_up())]
         if config:
@@ -101,7 +105,10 @@ async def _show(daemon: Daemon, console: Console) -> None:
             console.print(signal_table(map(daemon.read, daemon.names())), "")
     with Live(console=console, auto_refresh=False) as live:
         while True:
+            signals = []
             # Strategies come last in the engine and matter most here.
-            names = daemon.names()[::-1][: console.height]
-            live.update(signal_table(map(daemon.read, names)), refresh=True)
-            await asyncio.sleep(_REDRAW_S)
+            async for name in sliced(daemon.names()[::-1]):
+                with contextlib.suppress(KeyError):  # a reload has removed it meanwhile
+                    signals.append(daemon.read(name))
+            live.update(signal_table(troubled_first(signals)[: console.height]), refresh=True)
+            await asyncio.sleep(max(_REDRAW_S, len(signals) / _MOST_READS_PER_S))
