@@ -96,8 +96,7 @@ class Foreman(Steward):
 
     async def _carry_out(self, request: Request) -> None:
         name, archive = request.name, self._archive
-        what = "--all" if name == ALL else name
-        archive.tell("" if name == ALL else name, f"`tickstate {request.verb} {what}`")
+        self._note(request)
         holders = self.survey.plan.holders(name)
         if request.verb == "reset":
             if not holders:
@@ -105,11 +104,10 @@ class Foreman(Steward):
             archive.post(request, holders, holders)
             return
         before = self.board.halted()
+        self._halts.obey(request)
         if request.verb == "halt":
-            self._halts.halt(name, request.reason)
             awaited = []
         else:
-            self._halts.resume(name)
             awaited = [k.index for k in self.links if not k.trouble] if name == ALL else holders
         archive.set_fact("halts", dict(self._halts.reasons))
         self.board.repeat(before ^ self.board.halted())

@@ -12,7 +12,7 @@ from tickstate.connectors.exchange import ExchangeConnector
 from tickstate.connectors.pacing import Ban
 from tickstate.connectors.protocol import Venue
 from tickstate.connectors.venues import find_venue
-from tickstate.daemon.connect_pools import pool_connectors
+from tickstate.daemon.connect_pools import pool_connectors, swap_sizes
 from tickstate.settings import Settings, VenueSettings
 from tickstate.signals import Measure
 from tickstate.ticks import Instrument, Sink
@@ -135,6 +135,4 @@ def _venue_of(instrument: Instrument, settings: Settings) -> Venue | _CcxtVenue:
 
 def _pool_key(settings: Settings, pool: Instrument) -> Hashable:
     """Its table, and the sizes that decide how deep it is read."""
-    users = (entry.settings for entry in settings.strategies.values() if pool.id in entry.legs())
-    sizes = frozenset(size for user in users if (size := getattr(user, "size", None)))
-    return pool.symbol, settings.pools[pool.symbol], sizes
+    return pool.symbol, settings.pools[pool.symbol], frozenset(swap_sizes(settings, pool))

@@ -15,12 +15,12 @@ def pool_connectors(settings: Settings, sink: Sink, clock: Clock) -> list[PoolCo
             raise SettingsError(
                 f"{pool.id}: add a [pools.{pool.symbol}] table with protocol, rpc_url and address"
             )
-        table, sizes = settings.pools[pool.symbol], _sizes(settings, pool)
+        table, sizes = settings.pools[pool.symbol], swap_sizes(settings, pool)
         connectors.append(PoolConnector(pool.id, table, sizes, sink, clock))
     return connectors
 
 
-def _sizes(settings: Settings, pool: Instrument) -> list[float]:
+def swap_sizes(settings: Settings, pool: Instrument) -> list[float]:
     """What strategies may swap at once, which is how deep the pool must be read."""
     users = (entry.settings for entry in settings.strategies.values() if pool.id in entry.legs())
     return [user.size for user in users if isinstance(user, StablecoinSettings)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tickstate.store.desk import ALL
+from tickstate.store.desk import ALL, Request
 
 
 class Halts:
@@ -11,15 +11,15 @@ class Halts:
     def __init__(self, reasons: dict[str, str | None]) -> None:
         self.reasons = reasons
 
-    def halt(self, name: str, reason: str) -> None:
-        if name == ALL:
-            self.reasons = {key: why for key, why in self.reasons.items() if why}
-        what = "--all" if name == ALL else name
-        note = f": {reason}" if reason else ""
-        self.reasons[name] = f"halted by `tickstate halt {what}`{note}"
-
-    def resume(self, name: str) -> None:
-        if name == ALL:
+    def obey(self, request: Request) -> None:
+        """A halt or a resume."""
+        name = request.name
+        if request.verb == "halt":
+            if name == ALL:
+                self.reasons = {key: why for key, why in self.reasons.items() if why}
+            note = f": {request.reason}" if request.reason else ""
+            self.reasons[name] = f"halted by `{request.command}`{note}"
+        elif name == ALL:
             self.reasons = {}
         elif ALL in self.reasons:
             self.reasons[name] = None

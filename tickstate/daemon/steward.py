@@ -138,15 +138,11 @@ class Steward:
     async def _carry_out(self, request: Request) -> None:
         engine, name, now_ns = self._engine, request.name, self._clock.now_ns()
         engine.advance(now_ns)
-        what = "--all" if name == ALL else name
-        self._keeper.tell("" if name == ALL else name, f"`tickstate {request.verb} {what}`")
+        self._note(request)
         if request.verb == "reset":
             await self.rewire(forgotten=[name])
         else:
-            if request.verb == "halt":
-                self._halts.halt(name, request.reason)
-            else:
-                self._halts.resume(name)
+            self._halts.obey(request)
             if request.verb == "resume" and name in engine.channels:
                 engine.resume(name, now_ns)
                 self._keeper.save_if_sound(name)
@@ -155,6 +151,9 @@ class Steward:
                     engine.hold(each, now_ns, reason)
             self._keeper.set_fact("halts", dict(self._halts.reasons))
         self._writer.done_request = self._writer.batch.done_request = request.id
+
+    def _note(self, request: Request) -> None:
+        self._keeper.tell("" if request.name == ALL else request.name, f"`{request.command}`")
 
     async def _heal(self) -> None:
         """Restart a signal whose filter has diverged, and a market, on which others rest."""

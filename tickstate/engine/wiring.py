@@ -7,8 +7,9 @@ from tickstate.engine.node import Node
 from tickstate.engine.router import Lane, Router
 from tickstate.errors import SettingsError
 from tickstate.settings import Settings, StrategyEntry
-from tickstate.strategies.feed import Feed, Terms
+from tickstate.strategies.feed import Feed
 from tickstate.strategies.market import Market
+from tickstate.strategies.terms import Terms
 from tickstate.ticks import Instrument
 
 

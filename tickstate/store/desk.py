@@ -31,6 +31,10 @@ class Request(NamedTuple):
     reason: str
     id: int = 0
 
+    @property
+    def command(self) -> str:
+        return f"tickstate {self.verb} {'--all' if self.name == ALL else self.name}"
+
 
 class Entry(NamedTuple):
     """A line of the journal."""

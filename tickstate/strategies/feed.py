@@ -22,8 +22,6 @@ from tickstate.ticks import (
     Rejected,
 )
 
-__all__ = ["DROPPED", "LARGEST", "Feed", "Terms"]
-
 # What `take_*` returns for a tick that reaches no estimator.
 DROPPED = -1
 # Squares of accepted numbers cannot overflow.
