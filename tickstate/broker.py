@@ -1,18 +1,29 @@
 """Dials an MQTT broker, for the daemon and the client alike."""
 
+import asyncio
 import socket
 import ssl
-from typing import Any
+from collections.abc import Awaitable
+from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import aiomqtt
 
 from tickstate.errors import SettingsError
 
+_T = TypeVar("_T")
 _KEEPALIVE_S = 5
 
 
 class _Client(aiomqtt.Client):
+    async def _wait_for(self, fut: Awaitable[_T], timeout: float | None) -> _T:  # noqa: ASYNC109
+        """aiomqtt's own can lose a cancellation on Python 3.11."""
+        try:
+            async with asyncio.timeout(timeout or self.timeout):
+                return await fut
+        except TimeoutError:
+            raise aiomqtt.MqttError("the broker does not answer") from None
+
     def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
         """aiomqtt watches the descriptor a turn later, even if the socket has closed by then."""
 

@@ -1,7 +1,6 @@
 """The daemon as `tickstate run` serves it, with state and metrics on."""
 
 import asyncio
-import contextlib
 import tempfile
 import time
 from pathlib import Path
@@ -10,6 +9,7 @@ from benchmarks.support.processes import peak_mb, received
 from tickstate.cli.serve import run_loop, serve
 from tickstate.daemon import Daemon
 from tickstate.settings import parse_settings
+from tickstate.waiting import wait_at_most
 
 
 def settings_for(address, strategies):
@@ -29,8 +29,7 @@ def run_daemon(table, job, pipe):
         daemon = Daemon(parse_settings(table, Path(folder)))
         serving = asyncio.create_task(serve(daemon))
         while not daemon.url:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(serving), 0.01)
+            await wait_at_most(asyncio.shield(serving), 0.01)
         pipe.send(daemon.url)
         await job(daemon)
         await serving

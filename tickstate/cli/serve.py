@@ -21,6 +21,7 @@ from tickstate.errors import TickstateError
 from tickstate.outputs.turns import sliced
 from tickstate.settings import load_settings, require_signals
 from tickstate.ticks import Instrument
+from tickstate.waiting import wait_at_most
 
 _T = TypeVar("_T")
 _REDRAW_S = 0.25
@@ -62,8 +63,7 @@ async def serve(
             tasks.append(asyncio.create_task(_reload_on(reload, config, daemon)))
         if console.is_terminal or always_show:
             tasks.append(asyncio.create_task(_show(daemon, console)))
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), duration_s)
+        await wait_at_most(stop.wait(), duration_s)
         for task in tasks:
             task.cancel()
             await asyncio.wait([task])

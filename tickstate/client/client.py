@@ -15,6 +15,7 @@ from tickstate.client.link import RETRY_S
 from tickstate.client.outbox import Outbox, checked
 from tickstate.errors import InputError
 from tickstate.signals import AnyInput, Order, Signal
+from tickstate.waiting import is_cancelled
 
 if TYPE_CHECKING:
     import ssl
@@ -221,7 +222,7 @@ class Client:
 
     async def _follow(self) -> None:
         logged = None
-        while True:
+        while not is_cancelled():
             try:
                 await self._link.follow(self._board)
                 problem = "the daemon closed the connection"

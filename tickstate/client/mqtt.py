@@ -53,7 +53,8 @@ class MqttLink(Link):
         answer = self._awaited[message.id] = asyncio.get_running_loop().create_future()
         try:
             await self._broker.publish(INPUTS_TOPIC + _plain(name), msgspec.json.encode(message))
-            ack = await asyncio.wait_for(answer, _ACK_TIMEOUT_S)
+            async with asyncio.timeout(_ACK_TIMEOUT_S):
+                ack = await answer
         except aiomqtt.MqttError as error:
             raise ConnectionError(str(error)) from None
         finally:

@@ -1,7 +1,6 @@
 """Inputs on their way to the daemon: in order, stamped, and retried until stored."""
 
 import asyncio
-import contextlib
 import math
 import uuid
 from typing import Any
@@ -13,6 +12,7 @@ from tickstate.client.board import Board, elapsed_ns
 from tickstate.client.link import RETRY_S, Link
 from tickstate.errors import InputError
 from tickstate.signals import AnyInput
+from tickstate.waiting import wait_at_most
 
 _LAST_INPUTS_S = 2.0
 
@@ -65,9 +65,8 @@ class Outbox:
             raise TimeoutError(f"not acknowledged in {timeout_s:g} s: {why}") from None
 
     async def drain(self) -> None:
-        with contextlib.suppress(TimeoutError):
-            # The lock is fair, so this waits for the inputs already submitted.
-            await asyncio.wait_for(self._turn.acquire(), _LAST_INPUTS_S)
+        # The lock is fair, so this waits for the inputs already submitted.
+        await wait_at_most(self._turn.acquire(), _LAST_INPUTS_S)
 
     async def _try(self, name: str, message: AnyInput, made_ns: int) -> None:
         # Stamped on the daemon's clock, so that a retry does not make it look new. Inputs that

@@ -20,6 +20,7 @@ from tickstate.connectors.silence import LOOK_EVERY_S
 from tickstate.connectors.venues import all_venues
 from tickstate.errors import SettingsError
 from tickstate.ticks import Sink
+from tickstate.waiting import wait_at_most
 
 _LIST_EVERY_S, _LIST_WHILE_WAITING_EVERY_S = 300.0, 60.0
 _STEADY_S = 10.0
@@ -123,7 +124,7 @@ class CcxtConnector:
             if listing:
                 listing.cancel()
             with contextlib.suppress(Exception):
-                await asyncio.wait_for(exchange.close(), 1.0)
+                await wait_at_most(exchange.close(), 1.0)
 
     def _new_exchange(self) -> Any:
         exchange = self._class({"options": {"tradesLimit": 10_000}, "timeout_on_exit": 0})

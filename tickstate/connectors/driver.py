@@ -1,7 +1,6 @@
 """Owns the socket of a session: dials, paces what it sends, and reconnects for ever."""
 
 import asyncio
-import contextlib
 import functools
 import logging
 import math
@@ -15,6 +14,7 @@ from tickstate.connectors.network import retry_after_s
 from tickstate.connectors.pacing import Gate, backoff_s
 from tickstate.connectors.protocol import Frame, Session, VenueError
 from tickstate.ticks import SECOND_NS
+from tickstate.waiting import wait_at_most
 
 __all__ = ["LONGEST_BACKOFF_S", "MOST_FRAME_BYTES", "Clock", "Endpoint", "Tap", "drive"]
 
@@ -147,8 +147,7 @@ class _Conversation:
             await asyncio.sleep(session.send_interval_s)
         else:
             wait_s = min((session.deadline_ns - now_ns) / SECOND_NS, _LONGEST_SLEEP_S)
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(link.attention.wait(), max(wait_s, 0.001))
+            await wait_at_most(link.attention.wait(), max(wait_s, 0.001))
 
     def _needs_ping(self, now_ns: int) -> bool:
         """Raises if the last ping has had its time."""

@@ -1,7 +1,6 @@
 """Follows a venue's instrument list, and streams each wanted instrument while it trades."""
 
 import asyncio
-import contextlib
 import math
 import time
 from collections.abc import Collection, Sequence
@@ -16,6 +15,7 @@ from tickstate.connectors.protocol import Listing, MarketSession, Venue, VenueEr
 from tickstate.connectors.roster import Roster
 from tickstate.connectors.tagged import UNREADABLE
 from tickstate.ticks import MILLISECOND_NS, Instrument, Sink
+from tickstate.waiting import wait_at_most
 
 # The rest of a venue's REST budget is left to a bot on the same address.
 _SHARE_OF_REST = 0.6
@@ -80,8 +80,7 @@ class ExchangeConnector:
                     endpoint.gate.shut(error.wait_s, str(error))
                     delays_s = delays_s or backoff_s(1.0, LONGEST_BACKOFF_S)
                     wait_s = next(delays_s)
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), wait_s)
+                await wait_at_most(self._changed.wait(), wait_s)
 
     async def _read_what_is_due(self, rest: Rest, sockets: asyncio.TaskGroup) -> None:
         roster, now = self._roster, time.monotonic()

@@ -11,6 +11,7 @@ import picows
 
 from tickstate.connectors.network import proxy_for
 from tickstate.connectors.protocol import Frame, Session, VenueError
+from tickstate.waiting import wait_at_most
 
 Clock = Callable[[], int]
 Receive = Callable[[Frame, int], None]
@@ -70,7 +71,7 @@ class Link(picows.WSListener):
     async def wait_closed(self) -> None:
         """picows keeps a protocol error for this call, and logs a traceback if it never comes."""
         with contextlib.suppress(Exception):
-            await asyncio.wait_for(self.transport.wait_disconnected(), 0.1)
+            await wait_at_most(self.transport.wait_disconnected(), 0.1)
 
     def fail(self, error: Exception) -> None:
         if not isinstance(error, VenueError):

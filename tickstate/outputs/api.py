@@ -16,6 +16,7 @@ from tickstate.outputs.hub import Hub
 from tickstate.outputs.inputs import MOST_INPUTS_PER_S, decode_input
 from tickstate.outputs.turns import sliced
 from tickstate.signals import Measure, Signal
+from tickstate.waiting import wait_at_most
 
 MOST_SUBSCRIBERS = 256
 STREAM_PROTOCOL = "tickstate"
@@ -43,9 +44,8 @@ class Api:
 
     async def close_streams(self, app: web.Application) -> None:
         """Say goodbye, but do not wait for a subscriber that does not read."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_CLOSING_S):
-                await asyncio.gather(*(s.close(code=WSCloseCode.GOING_AWAY) for s in self._sockets))
+        closing = (socket.close(code=WSCloseCode.GOING_AWAY) for socket in self._sockets)
+        await wait_at_most(asyncio.gather(*closing), _CLOSING_S)
 
     async def _all_signals(self, request: web.Request) -> web.Response:
         return json_response([msgspec.Raw(_encode(signal)) async for signal in self._read_all()])

@@ -22,6 +22,7 @@ from tickstate.signals import (
     STATUS_TOPIC,
     Ack,
 )
+from tickstate.waiting import is_cancelled
 
 _RETRY_S = 1.0
 _MOST_PENDING_CALLS = 100
@@ -42,7 +43,7 @@ async def publish_mqtt(
     will = aiomqtt.Will(STATUS_TOPIC, OFFLINE, qos=1, retain=True)
     options = {"will": will, "max_queued_incoming_messages": _MOST_WAITING_INPUTS}
     last_problem = ""
-    while True:
+    while not is_cancelled():
         try:
             async with broker_client(url, tls, **options) as client:
                 last_problem = ""
