@@ -60,7 +60,8 @@ async def test_it_quotes_reports_fills_and_pulls_its_orders(tmp_path):
         assert value("inventory") == 1
 
         first_bid = exchange.resting()[0][1]
-        market.jump("SOL", 0.9995)
+        # Further than the first quotes narrow.
+        market.jump("SOL", 0.997)
         await until(
             lambda: quotes("BUY", "SELL") and exchange.resting()[0][1] < first_bid - 0.02, 90
         )

@@ -248,7 +248,8 @@ async def test_a_killed_actor_and_a_lost_node_come_back(cluster, venues, tmp_pat
 
         # The node is cut off, not dead: its copy of the shard will wake up again.
         name, market = "ab"[far], (A, B)[far]
-        ticks = (await front.fill(name, "before"))[1]["values"]["ticks"]
+        ticks = (await front.read(name))["values"]["ticks"]
+        await front.fill(name, "before")
         for pid in (cluster.second_pid, pids[far]):
             os.kill(pid, SIGSTOP)
         stale = await front.until(name, lambda s: "does not answer" in (s["reason"] or ""))

@@ -123,6 +123,7 @@ async def play_bot(daemon):
     for cost, arm in enumerate(["twap", "vwap"] * 3):
         await daemon.send("algos", Reward(float(cost), arm))
     await daemon.send("pepe", Inventory(1e6))
+    await daemon.send("usdc", Inventory(0.0))
     if bid := daemon.read("pepe").values["bid"]:
         await daemon.send("pepe", Fill("buy", bid, 1e5))
 
