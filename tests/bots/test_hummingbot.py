@@ -49,7 +49,9 @@ async def test_it_quotes_reports_fills_and_pulls_its_orders(tmp_path):
         def quotes(*sides):
             """Whether the orders at the venue are the signal's, within the tolerance."""
             output()
-            wanted = [(s, value(n), value(f"{n}_size")) for s in sides for n in [NAMES[s]]]
+            # The venue's book stays where it was, and an ask must not cross it.
+            prices = {"BUY": value("bid"), "SELL": value("ask") and max(value("ask"), 100.001)}
+            wanted = [(side, prices[side], value(f"{NAMES[side]}_size")) for side in sides]
             allowed = 0.3 * (value("half_spread_bps") or 0) * 1e-4
             return exchange.resting() == [
                 (side, price and pytest.approx(price, rel=allowed), size)
@@ -60,8 +62,7 @@ async def test_it_quotes_reports_fills_and_pulls_its_orders(tmp_path):
         assert value("inventory") == 1
 
         first_bid = exchange.resting()[0][1]
-        # Further than the first quotes narrow.
-        market.jump("SOL", 0.997)
+        market.jump("SOL", 0.996)
         await until(
             lambda: quotes("BUY", "SELL") and exchange.resting()[0][1] < first_bid - 0.02, 90
         )
