@@ -18,7 +18,7 @@ from tickstate.cluster.connection import ClusterError
 from tickstate.cluster.messages import News, Opening, Orders, encode_news
 from tickstate.cluster.shard import Shard
 from tickstate.errors import TickstateError
-from tickstate.outputs.turns import in_slices
+from tickstate.outputs.turns import sliced
 from tickstate.signals import AnyInput, Signal
 from tickstate.store import Batch, StoreError
 from tickstate.store.desk import Request
@@ -92,9 +92,7 @@ class ShardActor:
 
     async def _measures(self) -> list[bytes]:
         """Packed a few at a time, so that the ticks do not wait for all of them."""
-        parts: list[bytes] = []
-        await in_slices(self._shard.measures(), lambda part: parts.append(pickle.dumps(part)))
-        return parts
+        return [pickle.dumps(part) async for part in sliced(self._shard.measures())]
 
     async def _stop(self) -> None:
         await self._shard.save_for_good()

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from typing import TypeVar
 
 _T = TypeVar("_T")
@@ -21,11 +21,6 @@ async def sliced(items: Iterable[_T], most_s: float = 0.003) -> AsyncIterator[_T
             await asyncio.sleep(0)
             share_s = _SLICE_SHARE * (time.perf_counter() - end_s)
             end_s = time.perf_counter() + min(max(share_s, _LEAST_SLICE_S), most_s)
-
-
-async def in_slices(items: Iterable[_T], take: Callable[[_T], object]) -> None:
-    async for item in sliced(items):
-        take(item)
 
 
 async def give_way(most_s: float) -> None:
