@@ -1,5 +1,6 @@
 import shutil
 
+import msgspec
 import pytest
 
 from tests.support import ROOT, SECOND, T0
@@ -48,3 +49,47 @@ def test_a_mistake_in_it_is_named(tmp_path, source, kind, message):
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(SettingsError, match=message):
         Engine(settings_in(tmp_path, kind))
+
+
+def edited_example(folder, old, new):
+    source = (ROOT / "examples" / "buy_pressure.py").read_text()
+    assert old in source
+    (folder / "mine.py").write_text(source.replace(old, new) + "import numpy as np\n")
+    return settings_in(folder, "mine.py:BuyPressure")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("self.trades = 0", "1 / 0", r"strategies.mine: .*mine.py, line \d+: ZeroDivisionError"),
+        ("settings, markets)", "settings)", "mine.py: TypeError: .* 2 positional arguments"),
+        ("[self.instrument]", "[self.leg]", r"mine.py, line \d+: AttributeError"),
+        ("Values(Struct)", "Values", "Values must be a subclass of Struct"),
+        ("(StrategySettings, frozen=True)", "", "Settings must be a subclass of StrategySettings"),
+        ("from typing", "raise SystemExit\nfrom typing", "mine.py, line 3: SystemExit"),
+    ],
+)
+def test_a_mistake_that_shows_as_it_is_made_is_named(tmp_path, old, new, message):
+    with pytest.raises(SettingsError, match=message):
+        Engine(edited_example(tmp_path, old, new))
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        ("np.mean([0.25, 0.75])", 0.5),
+        ("np.float32('nan')", None),
+        ("np.int64(3)", 3),
+        ("{'a': np.arange(2)}", {"a": [0, 1]}),
+    ],
+)
+def test_numpy_values_go_out_as_plain_ones(tmp_path, given, sent):
+    signal = Engine(edited_example(tmp_path, "Values(share,", f"Values({given},")).signal("mine")
+    assert signal.status == "warming"
+    assert msgspec.json.decode(msgspec.json.encode(signal))["values"]["buy_share"] == sent
+
+
+def test_a_value_that_cannot_be_sent_halts_its_strategy(tmp_path):
+    signal = Engine(edited_example(tmp_path, "Values(share,", "Values(object(),")).signal("mine")
+    assert (signal.status, signal.values["buy_share"]) == ("halted", None)
+    assert "cannot carry a value of type object" in signal.reason
