@@ -28,6 +28,15 @@ MAKER = '[strategies.a]\nkind = "market_making"\n'
         (MAKER, "strategies.a: add the key `instrument`"),
         (MAKER + 'instrument = "a:B/C"\nleader = "A:b/c"', "a:B/C is named twice"),
         ('[mqtt]\nurl = "${NO_SUCH_VARIABLE}"', "mqtt.url: the environment variable"),
+        ('[mqtt]\nurl = "127.0.0.1"', "mqtt.url: must begin with mqtt:// or mqtts://"),
+        ('[venues.bybit]\nws_url = "ws://127.0.0.1:99999"', "ws_url must be like ws://host:9001"),
+        ('[http]\nlisten = "http://127.0.0.1:9464"', "listen must be like"),
+        ("[http]\nlisten = 9464", "write it in quotes"),
+        ('watch = "a:B/C"', "write a list"),
+        (MAKER + 'state_dir = "a"', "move it above the file's first [table]"),
+        ('state_dir = "~no-such-user"', "write ~/NAME"),
+        ('[instruments."a:B/C"]\n[instruments."a:b/c"]', "a:B/C has a table already"),
+        ("[venues.bybit.spot]\n[venues.Bybit.perp]", "bybit has a table already"),
     ],
 )
 def test_a_mistake_names_the_file_the_key_and_the_fix(tmp_path, text, message):

@@ -1,6 +1,6 @@
 """The settings file. Every mistake is reported with its file, its key and a likely fix."""
 
-from tickstate.settings.load import load_settings, parse_settings, require_signals
+from tickstate.settings.load import load_settings, parse_settings, require_signals, state_folder_of
 from tickstate.settings.tables import (
     HttpSettings,
     MqttSettings,
@@ -18,4 +18,5 @@ __all__ = [
     "load_settings",
     "parse_settings",
     "require_signals",
+    "state_folder_of",
 ]

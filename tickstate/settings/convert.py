@@ -6,6 +6,7 @@ import os
 import re
 import typing
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,6 +16,12 @@ from tickstate.errors import SettingsError
 
 _T = TypeVar("_T", bound=Struct)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_TOP_KEYS = "state_dir", "watch"
+_FIXES = {
+    r"Expected `(float|int|bool)`, got `str`": "write it without quotes or a unit",
+    r"Expected `str`, got `(float|int)`": "write it in quotes",
+    r"Expected `array`, got `str`": 'write a list, as in ["a", "b"]',
+}
 
 
 def convert_table(table: dict[str, Any], cls: type[_T], key: str) -> _T:
@@ -23,7 +30,9 @@ def convert_table(table: dict[str, Any], cls: type[_T], key: str) -> _T:
     for name, value in table.items():
         inner_key = join_key(key, name)
         if name not in cls.__struct_fields__:
-            raise SettingsError(f"{inner_key}: unknown key; {suggest(name, cls.__struct_fields__)}")
+            fix = suggest(name, cls.__struct_fields__)
+            fix = "move it above the file's first [table]" if name in _TOP_KEYS else fix
+            raise SettingsError(f"{inner_key}: unknown key; {fix}")
         options = (hints[name], *typing.get_args(hints[name]))
         inner = next((o for o in options if isinstance(o, type) and issubclass(o, Struct)), None)
         if inner and typing.get_origin(hints[name]) is dict:
@@ -38,8 +47,12 @@ def convert_table(table: dict[str, Any], cls: type[_T], key: str) -> _T:
         problem, _, where = str(error).partition(" - at `$")
         problem = problem.replace("Object missing required field", "add the key")
         problem = problem.replace(" | null", "").replace("`object`", "a table")
-        if re.fullmatch(r"Expected `(float|int|bool)`, got `str`", problem):
-            problem += "; write it without quotes or a unit"
+        problem = re.sub(
+            r"Expected `str` matching regex '\^(\w+)s\?://\.'",
+            r"must begin with \1:// or \1s://",
+            problem,
+        )
+        problem += "".join(f"; {fix}" for kind, fix in _FIXES.items() if re.match(kind, problem))
         raise SettingsError(f"{(key + where.rstrip('`')).lstrip('.')}: {problem}") from None
 
 
@@ -63,6 +76,14 @@ def expand(value: Any, key: str) -> Any:
         return _VARIABLE.sub(lambda match: os.environ[match[1]], value)
     except KeyError as error:
         raise SettingsError(f"{key}: the environment variable {error} is not set") from None
+
+
+def path_from(folder: Path, name: str) -> Path:
+    """A file or folder that the settings name; they themselves lie in `folder`."""
+    try:
+        return folder / Path(name).expanduser()
+    except RuntimeError:
+        raise SettingsError(f"{name} begins with no known home folder; write ~/NAME") from None
 
 
 def join_key(key: str, name: str) -> str:

@@ -1,24 +1,33 @@
 """Reads the settings file."""
 
+import contextlib
 import difflib
 import logging
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from tickstate.errors import InputError, SettingsError
-from tickstate.settings.convert import convert_table, expand, join_key, named_tables, suggest
+from tickstate.settings.convert import (
+    convert_table,
+    expand,
+    join_key,
+    named_tables,
+    path_from,
+    suggest,
+)
 from tickstate.settings.own_strategy import load_own_strategy
 from tickstate.settings.tables import Settings, StrategyEntry
 from tickstate.strategies import all_strategies, find_strategy
 from tickstate.strategies.base import Strategy
 from tickstate.ticks import Instrument
 
+_T = TypeVar("_T")
 _STRATEGY_NAME = re.compile(r"\w[\w.-]{0,63}")
 _MOST_BYTES = 64 * 2**20
 _MOST_TYPO_CHECKS = 20
@@ -27,10 +36,24 @@ log = logging.getLogger(__name__)
 
 
 def load_settings(path: str | Path) -> Settings:
+    with _reading(Path(path)) as table:
+        return parse_settings(table, Path(path).parent)
+
+
+def state_folder_of(path: Path) -> Path:
+    """It needs none of the file's secrets, and is not put off by a mistake in another key."""
+    with _reading(path) as table:
+        own = {"state_dir": table["state_dir"]} if "state_dir" in table else {}
+        return Path(parse_settings(own | {"http": {"token": None}}, path.parent).state_dir)
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[dict[str, Any]]:
+    """Gives the file's tables, and names the file in every error."""
     try:
-        if Path(path).stat().st_size > _MOST_BYTES:
+        if path.stat().st_size > _MOST_BYTES:
             raise SettingsError(f"larger than {_MOST_BYTES // 2**20} MB, so not a settings file")
-        return parse_settings(_read_toml(Path(path).read_text("utf-8-sig")), Path(path).parent)
+        yield _read_toml(path.read_text("utf-8-sig"))
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -70,17 +93,27 @@ def parse_settings(table: Mapping[str, Any], folder: Path = Path()) -> Settings:
     settings = convert_table(table, Settings, "")
     settings = msgspec.structs.replace(
         settings,
-        state_dir=str(folder / Path(settings.state_dir).expanduser()),
+        state_dir=str(path_from(folder, settings.state_dir)),
         mqtt=settings.mqtt and settings.mqtt.within(folder),
         watch=[_instrument(name, "watch") for name in settings.watch],
-        venues={name.lower(): venue for name, venue in settings.venues.items()},
-        instruments={_instrument(k, "instruments"): v for k, v in settings.instruments.items()},
+        venues=_respelled(settings.venues, "venues", lambda name, _: name.lower()),
+        instruments=_respelled(settings.instruments, "instruments", _instrument),
         strategies={name: _strategy(name, entry, folder) for name, entry in strategies.items()},
     )
     used = settings.all_instruments()
     _warn_of_typos("instruments", settings.instruments.keys(), {i.id for i in used})
     _warn_of_typos("venues", settings.venues.keys(), {i.venue for i in used})
     return settings
+
+
+def _respelled(tables: dict[str, _T], key: str, spell: Callable[[str, str], str]) -> dict[str, _T]:
+    """Of two spellings of one name, the second would silently take the first one's place."""
+    found: dict[str, _T] = {}
+    for name, table in tables.items():
+        if (proper := spell(name, key)) in found:
+            raise SettingsError(f"{join_key(key, name)}: {proper} has a table already; merge them")
+        found[proper] = table
+    return found
 
 
 def _warn_of_typos(key: str, tables: Set[str], used: Set[str]) -> None:
@@ -108,7 +141,7 @@ def _strategy(name: str, table: dict[str, Any], folder: Path) -> StrategyEntry:
 def _strategy_class(kind: str, folder: Path) -> type[Strategy]:
     if ".py:" in kind:
         path, _, class_name = kind.rpartition(":")
-        return load_own_strategy(folder / Path(path).expanduser(), class_name)
+        return load_own_strategy(path_from(folder, path), class_name)
     kind = re.sub(r"[ -]", "_", kind.lower())
     if kind != "market" and (cls := find_strategy(kind)):
         return cls

@@ -11,11 +11,19 @@ from yarl import URL
 from tickstate.connectors.dex.settings import PoolSettings
 from tickstate.connectors.venues import find_venue
 from tickstate.errors import SettingsError
+from tickstate.settings.convert import path_from
 from tickstate.strategies.base import Strategy, StrategySettings, about
 from tickstate.strategies.terms import Fees, Terms
 from tickstate.ticks import Instrument
 
 _TOKEN = re.compile(r"[!-~]{16,256}")
+
+
+def _is_url(text: str) -> bool:
+    try:
+        return bool(URL(text).host)
+    except ValueError:
+        return False
 
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -33,9 +41,11 @@ class HttpSettings(_Table, frozen=True):
 
     def __post_init__(self) -> None:
         if self.token is not None and not _TOKEN.fullmatch(self.token):
-            raise ValueError("a token is 16 to 256 ASCII characters; try `openssl rand -hex 24`")
-        port = self.listen.rpartition(":")[2]
-        if ":" not in self.listen or not port.isdecimal() or int(port) > 65535:
+            raise SettingsError(
+                "a token (http.token or TICKSTATE_TOKEN) is 16 to 256 ASCII characters; "
+                "try `openssl rand -hex 24`"
+            )
+        if not re.fullmatch(r"[^/\s]*:\d+", self.listen) or self.port > 65535:
             raise ValueError(f'listen must be like "127.0.0.1:9464", not {self.listen!r}')
 
     @property
@@ -59,12 +69,8 @@ class MqttSettings(_Table, frozen=True):
         return f"MqttSettings(host={URL(self.url).host!r})"
 
     def __post_init__(self) -> None:
-        try:
-            URL(self.url)
-        except ValueError:
-            raise ValueError(
-                "url must be like mqtt://host:1883; give a password its own key"
-            ) from None
+        if not _is_url(self.url):
+            raise ValueError("url must be like mqtt://host:1883; give a password its own key")
         if (self.ca_file or self.cert_file) and not self.url.startswith("mqtts:"):
             raise ValueError("certificates are of use only with an mqtts:// url")
 
@@ -73,7 +79,7 @@ class MqttSettings(_Table, frozen=True):
         url = URL(self.url)
         url = url.with_user(self.username or url.user).with_password(self.password or url.password)
         named = {key: getattr(self, key) for key in ("ca_file", "cert_file", "key_file")}
-        files = {key: str(folder / Path(name).expanduser()) for key, name in named.items() if name}
+        files = {key: str(path_from(folder, name)) for key, name in named.items() if name}
         for key, name in files.items():
             if not Path(name).is_file():
                 raise SettingsError(f"mqtt.{key}: there is no file {name}")
@@ -89,6 +95,11 @@ class VenueSettings(_Table, frozen=True):
     ] = None
     spot: Fees = Fees()
     perp: Fees = Fees()
+
+    def __post_init__(self) -> None:
+        for key in ("ws_url", "rest_url"):
+            if (url := getattr(self, key)) and not _is_url(url):
+                raise ValueError(f"{key} must be like {url.partition(':')[0]}://host:9001")
 
 
 class StrategyEntry(Struct, frozen=True):
@@ -106,7 +117,7 @@ class StrategyEntry(Struct, frozen=True):
 class Settings(_Table, frozen=True):
     state_dir: Annotated[str, about("Folder of learned state, relative to this file")] = "state"
     watch: Annotated[list[str], about("Instruments beyond those that strategies name")] = []
-    http: HttpSettings = HttpSettings()
+    http: HttpSettings = field(default_factory=HttpSettings)
     mqtt: MqttSettings | None = None
     venues: dict[str, VenueSettings] = {}
     instruments: dict[str, Terms] = {}
