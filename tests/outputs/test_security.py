@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import signal
 import subprocess
 import time
 
@@ -15,8 +16,9 @@ from hypothesis import strategies as st
 
 from tests.support import free_port, mosquitto, program, server, until
 from tickstate import Engine
+from tickstate.client import Client
 from tickstate.engine.measures import measures
-from tickstate.errors import InputError, SettingsError
+from tickstate.errors import InputError, SettingsError, TickstateError
 from tickstate.outputs import api, http
 from tickstate.outputs.hub import Hub
 from tickstate.outputs.inputs import MOST_INPUTS_PER_S, InputRate, decode_input
@@ -148,6 +150,43 @@ async def test_a_subscriber_that_never_reads_holds_one_signal_a_name():
         assert len(subscription._due) == 1
         async with session.ws_connect("/v1/stream") as reader:
             assert (await reader.receive_json())["values"]["price"] == 19_999
+
+
+async def test_an_invalid_mqtt_input_is_refused_under_its_id(broker_port):
+    async with aiomqtt.Client("127.0.0.1", broker_port) as bot:
+        await bot.subscribe("tickstate/acks/#")
+        async with publishing(f"mqtt://127.0.0.1:{broker_port}") as source:
+            await until(lambda: source.hub.subscriptions)
+            await bot.publish(f"tickstate/inputs/{NAME}", '{"type": "Fill", "id": "a"}')
+            ack = json.loads((await anext(bot.messages)).payload)
+    assert (ack["id"], "choose from inventory, fill" in ack["error"]) == ("a", True)
+
+
+async def test_an_mqtt_input_that_could_not_be_stored_is_sent_again(broker_port):
+    async def fail_once(name, message):
+        source.received.append(message)
+        del source.send
+        raise TickstateError("the disk is full")
+
+    url = f"mqtt://127.0.0.1:{broker_port}"
+    async with publishing(url) as source, Client(url) as client:
+        source.send = fail_once
+        await until(lambda: source.hub.subscriptions)
+        await client.asend(NAME, Value(value=7, id="a", ts_ns=time.time_ns()))
+    assert [message.id for message in source.received] == ["a", "a"]
+
+
+async def test_a_broker_that_has_stopped_reading_does_not_hold_up_a_stop(tmp_path):
+    port = free_port()
+    with mosquitto(tmp_path, port) as broker:
+        async with publishing(f"mqtt://127.0.0.1:{port}") as source:
+            await until(lambda: source.hub.subscriptions)
+            broker.send_signal(signal.SIGSTOP)
+            source.read = lambda name: "more than the socket holds" * 10**6
+            source.hub.announce(NAME)
+            await asyncio.sleep(0.5)
+            started_s = time.monotonic()
+        assert time.monotonic() - started_s < 1.5
 
 
 async def test_a_retained_input_is_not_applied_and_others_are_acknowledged(broker_port):

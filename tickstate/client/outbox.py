@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from tickstate.client.board import Board, elapsed_ns
 from tickstate.client.link import RETRY_S, Link
 from tickstate.errors import InputError
-from tickstate.signals import AnyInput
+from tickstate.signals import AnyInput, Input
 from tickstate.waiting import wait_at_most
 
 _LAST_INPUTS_S = 2.0
@@ -19,6 +19,8 @@ _LAST_INPUTS_S = 2.0
 
 def checked(message: AnyInput) -> AnyInput:
     """The input with an id, and with floats for the Decimals and numpy numbers that bots hold."""
+    if not isinstance(message, Input):
+        raise InputError("an input is an object of tickstate.client, such as Inventory(position=1)")
     fields: dict[str, Any] = asdict(message) | {"id": message.id or uuid.uuid4().hex}
     fields |= _floats({k: v for k, v in fields.items() if k not in ("id", "ts_ns")})
     if isinstance(fields.get("context"), dict):

@@ -1,6 +1,7 @@
 """Checks what bots send, by HTTP or MQTT, before it reaches the engine."""
 
 import time
+from typing import get_args
 
 import msgspec
 
@@ -11,6 +12,11 @@ MOST_INPUT_BYTES = 16 * 1024
 MOST_INPUTS_PER_S = 2000
 
 _decode = msgspec.json.Decoder(AnyInput).decode
+_TYPES = ", ".join(cls.__struct_config__.tag for cls in get_args(AnyInput))
+
+
+class _Named(msgspec.Struct):
+    id: str
 
 
 def decode_input(payload: bytes) -> AnyInput:
@@ -19,8 +25,18 @@ def decode_input(payload: bytes) -> AnyInput:
     try:
         message: AnyInput = _decode(payload)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"not a valid input: {str(error)[:300]}") from None
+        problem = str(error)[:300]
+        hint = f"; choose from {_TYPES}" if problem.endswith(("`type`", "`$.type`")) else ""
+        raise InputError(f"not a valid input: {problem}{hint}") from None
     return message
+
+
+def id_of(payload: bytes) -> str | None:
+    """Of an input that is not valid, so that its sender can tell which was refused."""
+    try:
+        return msgspec.json.decode(payload, type=_Named).id[:MOST_INPUT_BYTES]
+    except (ValueError, RecursionError):
+        return None
 
 
 class InputRate:

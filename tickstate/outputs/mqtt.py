@@ -12,7 +12,7 @@ import msgspec
 from tickstate.broker import broker_client, broker_tls
 from tickstate.errors import InputError, TickstateError
 from tickstate.outputs.hub import Hub
-from tickstate.outputs.inputs import decode_input
+from tickstate.outputs.inputs import decode_input, id_of
 from tickstate.signals import (
     ACKS_TOPIC,
     INPUTS_TOPIC,
@@ -25,6 +25,7 @@ from tickstate.signals import (
 from tickstate.waiting import is_cancelled
 
 _RETRY_S = 1.0
+_GOODBYE_S = 0.3
 _MOST_PENDING_CALLS = 100
 _MOST_WAITING_INPUTS = 10_000
 
@@ -49,10 +50,10 @@ async def publish_mqtt(
                 last_problem = ""
                 await _serve(client, hub)
         except* aiomqtt.MqttError as errors:
-            if (problem := str(errors.exceptions[0])) != last_problem:
+            if (problem := str(errors.exceptions[0])) != last_problem and not is_cancelled():
                 log.warning("MQTT broker %s: %s; still trying", urlsplit(url).hostname, problem)
             last_problem = problem
-        await asyncio.sleep(_RETRY_S)
+        await asyncio.sleep(0 if is_cancelled() else _RETRY_S)
 
 
 async def _serve(client: aiomqtt.Client, hub: Hub) -> None:
@@ -70,9 +71,11 @@ async def _serve(client: aiomqtt.Client, hub: Hub) -> None:
                     # Together, since each takes turns of the loop, which are long in a burst.
                     await asyncio.gather(*itertools.starmap(publish, parcel.items()))
     except asyncio.CancelledError:
+        # It also bounds the disconnect, which a broker that has stopped reading would hold up.
+        client.timeout = _GOODBYE_S
         # A clean disconnect sends no will.
         with contextlib.suppress(aiomqtt.MqttError):
-            await client.publish(STATUS_TOPIC, OFFLINE, qos=1, retain=True, timeout=0.5)
+            await client.publish(STATUS_TOPIC, OFFLINE, qos=1, retain=True)
         raise
 
 
@@ -85,21 +88,25 @@ async def _take_inputs(client: aiomqtt.Client, hub: Hub) -> None:
         while not hub.input_rate.admits():  # noqa: ASYNC110
             await asyncio.sleep(0.01)
         name = message.topic.value.removeprefix(INPUTS_TOPIC)
-        ack = await _apply(hub, name, message.payload)
+        if not (ack := await _apply(hub, name, message.payload)):
+            continue
         if ack.error and ack.error != last_error:
             log.warning("an MQTT input for %.100r was refused: %r", name, ack.error)
             last_error = ack.error
         await client.publish(ACKS_TOPIC + name, msgspec.json.encode(ack))
 
 
-async def _apply(hub: Hub, name: str, payload: bytes) -> Ack:
-    input_id = None
+async def _apply(hub: Hub, name: str, payload: bytes) -> Ack | None:
+    """No answer has the bot send it again, as HTTP's 503 does."""
     try:
         message = decode_input(payload)
-        input_id = message.id
+    except InputError as error:
+        return Ack(id_of(payload), str(error))
+    try:
         if name not in hub.source.names():
             raise InputError("no signal has that name")
         await hub.source.send(name, message)
     except TickstateError as error:
-        return Ack(input_id, str(error))
-    return Ack(input_id)
+        may_pass = message.id and not isinstance(error, InputError)
+        return None if may_pass else Ack(message.id, str(error))
+    return Ack(message.id)
