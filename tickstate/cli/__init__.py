@@ -9,9 +9,15 @@ import typer
 
 from tickstate import __version__
 from tickstate.cli import commands
+from tickstate.cli.logs import discard_output
 from tickstate.errors import InputError, SettingsError, TickstateError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
 
 
 def _show_version(is_asked: bool) -> None:
@@ -40,10 +46,16 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 def main() -> None:
     try:
-        app()
-    except* TickstateError as raised:
+        try:
+            app()
+        finally:
+            print(end="", flush=True)
+    except* (TickstateError, OSError) as raised:
         error: BaseException = raised
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        print(f"tickstate: {error}", file=sys.stderr)
+        if isinstance(error, OSError):
+            discard_output()
+        if not isinstance(error, BrokenPipeError):
+            print(f"tickstate: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, SettingsError | InputError) else 1)

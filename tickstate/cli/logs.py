@@ -1,6 +1,8 @@
-"""Logging for the commands."""
+"""Logging for the commands, and their output once it has nowhere to go."""
 
+import contextlib
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -14,7 +16,9 @@ LogJson = Annotated[
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time, since a live table redirects it to print above itself.
-        print(self.format(record), file=sys.stderr)
+        # A full disk or a closed pipe loses the line, and must not stop the daemon.
+        with contextlib.suppress(OSError):
+            print(self.format(record), file=sys.stderr)
 
 
 class _Json(logging.Formatter):
@@ -33,3 +37,8 @@ def start_logging(as_json: bool = False) -> None:
     handler.setFormatter(_Json() if as_json else plain)
     logging.basicConfig(handlers=[handler])
     logging.getLogger("tickstate").setLevel(logging.INFO)
+
+
+def discard_output() -> None:
+    """After a write has failed, which Python would try again and complain of as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import math
-import os
 import sys
 import threading
 import time
@@ -13,6 +12,7 @@ import msgspec
 from rich.console import Console
 from rich.live import Live
 
+from tickstate.cli.logs import discard_output
 from tickstate.cli.table import signal_table
 from tickstate.client import Client
 from tickstate.errors import TickstateError
@@ -55,7 +55,6 @@ def _write_lines(client: Client, duration_s: float) -> None:
             sys.stdout.buffer.write(msgspec.json.encode(signal) + b"\n")
             sys.stdout.buffer.flush()
     except BrokenPipeError:
-        # The reader has had enough, as `head` does. Python would flush again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output()  # the reader has had enough, as `head` does
     finally:
         ending.cancel()

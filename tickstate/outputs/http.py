@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 from collections.abc import AsyncIterator
 from typing import cast
 
@@ -41,8 +42,10 @@ async def serve_http(
     try:
         listener = await asyncio.get_running_loop().create_server(accept, host, port)
     except OSError as error:
-        problem = f"cannot listen on {host}:{port}: {error.strerror}"
-        raise SettingsError(f"{problem}; choose another http.listen") from None
+        is_taken = error.errno == errno.EADDRINUSE
+        cause = "the port is taken, perhaps by another tickstate" if is_taken else error.strerror
+        fix = "choose another http.listen, or for the demo --listen"
+        raise SettingsError(f"cannot listen on {host}:{port}: {cause}; {fix}") from None
     try:
         yield listener.sockets[0].getsockname()[1]
     finally:

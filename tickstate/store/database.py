@@ -63,7 +63,7 @@ def explained(folder: Path) -> Iterator[None]:
 def lock(folder: Path, wait_s: float) -> sqlite3.Connection:
     """Own the folder until the connection is closed, or the process ends in whatever way."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    connection = sqlite3.connect(folder / LOCK, wait_s, check_same_thread=False)
+    connection = sqlite3.connect(folder / LOCK, timeout=wait_s, check_same_thread=False)
     try:
         connection.execute("PRAGMA journal_mode = OFF")
         connection.execute("BEGIN EXCLUSIVE")

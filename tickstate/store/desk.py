@@ -50,18 +50,20 @@ class Desk:
 
     def __init__(self, folder: Path, named: Collection[str] = ()) -> None:
         if not named and not (folder / database.DATABASE).exists():
-            raise InputError(f"there is no state in {folder}; name the settings file with --config")
-        self._folder, self._named = folder.absolute(), named
+            raise InputError(
+                f"there is no state in {folder.absolute()}; name the settings file with --config"
+            )
+        self.folder, self._named = folder.absolute(), named
 
     def ask(self, verb: Verb, name: str, reason: str = "") -> bool:
         """Gives True once a daemon has done it, or False if none runs: the next will, at start."""
-        with explained(self._folder), contextlib.ExitStack() as stack:
+        with explained(self.folder), contextlib.ExitStack() as stack:
             if is_owner := self._try_to_own(stack):
-                connection, notes = database.open_or_recover(self._folder)
+                connection, notes = database.open_or_recover(self.folder)
                 for note in notes:
                     log.error("%s", note)
             else:
-                connection = database.connect(self._folder / database.DATABASE)
+                connection = database.connect(self.folder / database.DATABASE)
             stack.callback(connection.close)
             name = name if name == ALL else self._known(connection, name)
             with connection:
@@ -70,7 +72,7 @@ class Desk:
             deadline_s = time.monotonic() + _PATIENCE_S
             while connection.execute("SELECT 1 FROM requests WHERE id = ?", [number]).fetchall():
                 if is_owner or self._try_to_own(stack):
-                    database.keep_good_copy(self._folder)
+                    database.keep_good_copy(self.folder)
                     return False
                 if time.monotonic() > deadline_s:
                     raise StoreError(f"the daemon has not answered; it will {verb} when it can")
@@ -78,10 +80,10 @@ class Desk:
 
     def journal(self, name: str | None, kind: Kind | None, count: int) -> list[Entry]:
         """The last entries, oldest first."""
-        path = self._folder / database.DATABASE
+        path = self.folder / database.DATABASE
         if not path.exists():
             return []
-        with explained(self._folder), contextlib.closing(database.connect(path)) as connection:
+        with explained(self.folder), contextlib.closing(database.connect(path)) as connection:
             rows = connection.execute(
                 "SELECT ts_ns, name, kind, text FROM journal WHERE coalesce(name = ?, 1)"
                 " AND coalesce(kind = ?, 1) ORDER BY id DESC LIMIT ?",
@@ -91,7 +93,7 @@ class Desk:
 
     def _try_to_own(self, stack: contextlib.ExitStack) -> bool:
         try:
-            stack.callback(database.lock(self._folder, _POLL_S).close)
+            stack.callback(database.lock(self.folder, _POLL_S).close)
         except InUseError:
             return False
         return True
@@ -103,4 +105,4 @@ class Desk:
             return name
         nearest = difflib.get_close_matches(name.lower(), names, n=1)
         hint = f"; did you mean {nearest[0]}?" if nearest else ""
-        raise InputError(f"no signal in {self._folder} is named {name!r}{hint}")
+        raise InputError(f"no signal in {self.folder} is named {name!r}{hint}")

@@ -22,8 +22,9 @@ def command(
     import json
     from datetime import UTC, datetime
 
+    from tickstate.cli.table import printable
+
     for entry in open_desk(config).journal(name, kind, last):
         when = datetime.fromtimestamp(entry.ts_ns / 1e9, UTC).isoformat(" ", "milliseconds")[:23]
         line = f"{when}  {entry.kind:6}  {entry.name or '-'}  {entry.text}"
-        printable = "".join(c if c.isprintable() else " " for c in line)
-        print(json.dumps(entry._asdict()) if as_json else printable)
+        print(json.dumps(entry._asdict()) if as_json else printable(line))

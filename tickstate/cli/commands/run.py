@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -36,6 +36,9 @@ def command(
 
     Example: tickstate run tickstate.toml
     """
+    import contextlib
+    import logging
+    import os
     import signal
 
     if shards and ray is None:
@@ -52,9 +55,18 @@ def command(
     start_logging(log_json)
     settings = load_settings(config) if config else parse_settings(_DEFAULT_SETTINGS)
     require_signals(settings)
+    if not config:
+        logging.getLogger(__name__).info("no settings file was named, so following BTC/USDT")
+
+    async def serve_and_exit(daemon: Daemon) -> NoReturn:
+        await serve(daemon, config=config)
+        # All is saved. An ordinary exit would wait for threads that dial, resolve or compile.
+        with contextlib.suppress(OSError):
+            print(end="", flush=True)
+        os._exit(0)
+
     if ray is None:
-        run_loop(serve(Daemon(settings, record=record), config=config))
-        return
+        run_loop(serve_and_exit(Daemon(settings, record=record)))
     from tickstate.cluster.connection import connected
     from tickstate.cluster.front import Front
 
