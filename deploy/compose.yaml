@@ -18,7 +18,8 @@ services:
       TICKSTATE_TOKEN: ${TICKSTATE_TOKEN:?set it in deploy/.env}
       MQTT_PASSWORD: ${MQTT_PASSWORD:?set it in deploy/.env}
     volumes:
-      - ./tickstate.toml:/etc/tickstate/tickstate.toml:ro
+      # The folder, since a mounted file stays the old one when an editor replaces it.
+      - ./settings:/etc/tickstate:ro
       - tickstate:/var/lib/tickstate
     ports: ["127.0.0.1:9464:9464"]
 

@@ -145,3 +145,28 @@ tests:
           - exp_labels: { severity: critical, signal: mine }
             exp_annotations: { summary: "mine has failed and is halted. See `tickstate journal`." }
       - { alertname: TickstateStrategyFailed, eval_time: 2m }
+
+  - interval: 30s
+    input_series:
+      - { series: 'tickstate_shard_up{shard="0"}', values: 1 0 1 1 1 }
+      - { series: 'tickstate_shard_up{shard="1"}', values: 1 0 0 0 0 }
+    alert_rule_test:
+      - { alertname: TickstateShardDown, eval_time: 1m }
+      - alertname: TickstateShardDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: critical, shard: "1" }
+            exp_annotations: { summary: "Shard 1 does not answer, so its signals are not live." }
+
+  - interval: 1m
+    input_series:
+      - { series: 'tickstate_reloads_total{outcome="done"}', values: 0 1x20 }
+      - { series: 'tickstate_reloads_total{outcome="refused"}', values: 0 0 0 1x18 }
+    alert_rule_test:
+      - { alertname: TickstateReloadRefused, eval_time: 2m }
+      - alertname: TickstateReloadRefused
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: warning, outcome: refused }
+            exp_annotations: { summary: "A reload was refused, and the old settings stayed. See `tickstate journal`." }
+      - { alertname: TickstateReloadRefused, eval_time: 15m }

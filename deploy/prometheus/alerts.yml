@@ -47,6 +47,21 @@ groups:
         annotations:
           summary: State is not being saved; a restart would lose what was learned. Check the disk.
 
+      # A shard that is lost is started again, which takes some seconds.
+      - alert: TickstateShardDown
+        expr: tickstate_shard_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "Shard {{ $labels.shard }} does not answer, so its signals are not live."
+
+      # Whoever sends SIGHUP gets no answer.
+      - alert: TickstateReloadRefused
+        expr: increase(tickstate_reloads_total{outcome="refused"}[10m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A reload was refused, and the old settings stayed. See `tickstate journal`.
+
       # The daemon cannot see who listens behind a broker, so the broker counts. A page does not.
       - alert: TickstateNoSubscriber
         expr: sum without (role) (tickstate_subscribers{role=~"bot|broker"}) == 0

@@ -38,7 +38,7 @@ def test_compose_has_no_default_password():
 
 def test_the_settings_for_compose_load(monkeypatch):
     monkeypatch.setenv("MQTT_PASSWORD", "secret")
-    assert "btc-quotes" in Engine(load_settings(DEPLOY / "tickstate.toml")).channels
+    assert "btc-quotes" in Engine(load_settings(DEPLOY / "settings/tickstate.toml")).channels
 
 
 def test_the_systemd_unit_is_valid_and_hardened(tmp_path):

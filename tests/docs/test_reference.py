@@ -50,7 +50,8 @@ def test_inputs_fit_their_schema():
 
 
 @pytest.mark.parametrize(
-    "path", [*sorted(ROOT.glob("tickstate/cli/templates/*")), ROOT / "deploy/tickstate.toml"]
+    "path",
+    [*sorted(ROOT.glob("tickstate/cli/templates/*")), ROOT / "deploy/settings/tickstate.toml"],
 )
 def test_settings_fit_their_schema(path):
     table, schema = tomllib.loads(path.read_text()), validator("settings")

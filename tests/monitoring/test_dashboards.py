@@ -116,7 +116,9 @@ def queries(daemon):
             yield re.sub(r"\$(strategy|instrument)\b", chosen[kind], expr)
         for variable in board["templating"].get("list", []):
             yield re.fullmatch(r"label_values\((.+), signal\)", variable["query"])[1]
-    yield from re.findall(r"tickstate_\w+(?:\{.*?\})?", (PROMETHEUS / "alerts.yml").read_text())
+    # Only a daemon on Ray has shards, and its own tests read that metric.
+    rules = (PROMETHEUS / "alerts.yml").read_text()
+    yield from re.findall(r"tickstate_(?!shard_)\w+(?:\{.*?\})?", rules)
 
 
 async def play_bot(daemon):

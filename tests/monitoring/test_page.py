@@ -60,6 +60,9 @@ async def test_the_demo_is_charted_and_fits_a_phone(page, tmp_path):
             await expect(card(page, "usdc")).to_contain_text(
                 re.compile(r"threshold\s*-(\S+) to \1")
             )
+            await card(page, "bybit:PEPE/USDT").locator("h3").click()
+            for title in ("Spread (bps)", "Volatility (bps/√s)", "Half spread and its parts (bps)"):
+                await expect(page.get_by_text(title, exact=True)).to_be_visible()
             await page.set_viewport_size({"width": 360, "height": 700})
             await page.get_by_text("All values").first.click()
             await expect(pepe).to_contain_text("The mid expected after")

@@ -1,5 +1,5 @@
 // One live chart of a signal: lines, shaded ranges, stacked parts, actions and times not live.
-import { element, label, show } from "./text.js";
+import { element, label, show, unit } from "./text.js";
 
 const HEIGHT = 170;
 const SHORTEST_SPAN_S = 20;
@@ -16,7 +16,9 @@ export class Panel {
 
   constructor(chart, track, book) {
     Object.assign(this, { chart, track, book });
-    this.element = element("figure", "", element("figcaption", "", chart.title), this.#canvas);
+    const caption = element("figcaption", "", titled(chart));
+    caption.title = [...chart.lines, ...chart.parts].map((name) => `${label(name)}: ${track.layout.values[name].description}`).join("\n");
+    this.element = element("figure", "", caption, this.#canvas);
     this.element.hidden = true;
     const hasMembers = track.layout.values[chart.lines[0]]?.type === "numbers";
     // Room in proportion to what there is to see.
@@ -92,7 +94,7 @@ export class Panel {
     Object.assign(options, { legend: { markers: { width: 0, fill } }, padding: [8, 26, 0, 0] });
     options.scales.y = { range: (_, min, max) => this.#range(min, max) };
     options.series[0].value = (_, t) => (t == null ? "" : new Date(t * 1000).toISOString().slice(11, 21));
-    Object.assign(options.axes[0], { size: 28, gap: 2, ticks: { show: false }, values: (_, ts) => ts.map((t) => new Date(t * 1000).toISOString().slice(11, 19)) });
+    Object.assign(options.axes[0], { size: 28, space: 70, gap: 2, ticks: { show: false }, values: (_, ts) => ts.map((t) => new Date(t * 1000).toISOString().slice(11, 19)) });
     Object.assign(options.axes[1], { space: 24, ticks: { show: false }, size: (_, texts) => 10 + 7 * Math.max(4, ...(texts ?? []).map((text) => text.length)) });
     this.lines.forEach(({ name, hue, isFill, opacity }, i) => {
       const [series, stroke] = [options.series[i + 1], () => colour(hue)];
@@ -160,6 +162,12 @@ export class Panel {
       });
     });
   }
+}
+
+// With the unit that its lines share, unless the title states one.
+function titled({ title, lines }) {
+  const [shared, ...others] = new Set(lines.map(unit));
+  return shared && !others.length && !title.includes("(") ? `${title} (${shared})` : title;
 }
 
 function within(plot, draw) {

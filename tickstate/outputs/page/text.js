@@ -11,7 +11,7 @@ export function setText(target, text) {
 }
 
 export const label = (name) => name.replace(/_(bps|s)$/, "").replaceAll("_", " ");
-export const unit = (name) => ({ _bps: "bp", _per_s: "/s", _s: "s" })[name.match(/_bps$|(_per)?_s$/)?.[0]] ?? "";
+export const unit = (name) => ({ sigma_bps: "bps/√s", _bps: "bps", _per_s: "/s", _s: "s" })[name.match(/^sigma_bps$|_bps$|(_per)?_s$/)?.[0]] ?? "";
 
 const digits = (most) => new Intl.NumberFormat("en", { maximumSignificantDigits: most, roundingPriority: "morePrecision", maximumFractionDigits: 0 });
 const [PRICE, ESTIMATE] = [digits(7), digits(3)];
