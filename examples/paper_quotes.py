@@ -6,6 +6,7 @@
 An order fills whole when the book's other side reaches it. No queue or fee is counted.
 """
 
+import contextlib
 import sys
 import time
 
@@ -52,4 +53,5 @@ def main(url="http://127.0.0.1:9464", name="pepe", instrument="bybit:PEPE/USDT")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with contextlib.suppress(KeyboardInterrupt):
+        main(*sys.argv[1:])

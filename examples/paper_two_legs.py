@@ -7,6 +7,7 @@ Both orders fill whole at the best prices, a moment after the signal. Funding is
 """
 
 import asyncio
+import contextlib
 import sys
 
 from tickstate.client import Client
@@ -49,4 +50,5 @@ async def main(url="http://127.0.0.1:9464", name="btc"):
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*sys.argv[1:]))
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(main(*sys.argv[1:]))
