@@ -40,17 +40,19 @@ def factorise(flat: Vector, lower: Matrix, variances: Vector) -> bool:
 
 
 @compiled
-def orthogonalise(rows: Matrix, weights: Vector, lower: Matrix, variances: Vector) -> None:
+def orthogonalise(
+    rows: Matrix, weights: Vector, lower: Matrix, variances: Vector, count: int, columns: int
+) -> None:
     """Fill in L and d of rows · diag(weights) · rowsᵀ by Gram-Schmidt, which uses up `rows`."""
-    for j in range(len(rows)):
+    for j in range(count):
         variance = 0.0
-        for k in range(len(weights)):
+        for k in range(columns):
             variance += weights[k] * rows[j, k] * rows[j, k]
         variances[j], lower[j, j] = variance, 1.0
-        for i in range(j + 1, len(rows)):
+        for i in range(j + 1, count):
             shared = 0.0
-            for k in range(len(weights)):
+            for k in range(columns):
                 shared += weights[k] * rows[i, k] * rows[j, k]
             lower[i, j] = shared = shared / variance if variance > 0.0 else 0.0
-            for k in range(len(weights)):
+            for k in range(columns):
                 rows[i, k] -= shared * rows[j, k]

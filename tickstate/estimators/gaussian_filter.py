@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tickstate.compiled import Matrix, Model, Transient, Vector, compiled, result, state
-from tickstate.estimators.base import Estimator, are_usable, finite_array, is_usable, whole
+from tickstate.estimators.base import Estimator, finite_array, is_usable, whole
 from tickstate.estimators.factors import factorise, factors_of, orthogonalise
 
 # A matrix, or a function of dt that gives one.
@@ -18,6 +18,7 @@ PerStep = ArrayLike | Callable[[float], Any]
 MOST_STATES = 512
 # This many outliers in a row on one side are a jump.
 _JUMP_AFTER = 3
+_DIVERGED = "the model gave a value that is not finite, or the filter diverged"
 
 
 @state
@@ -84,17 +85,20 @@ class GaussianFilter(Estimator):
         self._rows = np.zeros((m + n, len(self._weights)))
 
     @abstractmethod
-    def _propagate(self, dt: float) -> None:
+    def _propagate(self, dt: float, m: int, n: int) -> None:
         """Move the mean in `_joint` on, and write the state's deviations, from `_next_*`."""
 
     @abstractmethod
-    def _project(self) -> None:
+    def _project(self, m: int, n: int) -> None:
         """Put the expected observations in `_joint`, and write all deviations, from `_next_*`."""
 
     @compiled
-    def _step(self, z: Vector, dt: float) -> bool:
-        """Says whether this was an ordinary step that left the covariance as it was."""
-        m, n, missing = len(self._noise_variances), len(self._mean), 0
+    def _step(self, z: Vector, dt: float, m: int, n: int, columns: int) -> bool:
+        """Says whether this was an ordinary step that left the covariance as it was.
+
+        The sizes are arguments, so that a caller who gives constants gets the loops unrolled.
+        """
+        missing = 0
         if len(z) != m:
             raise ValueError("z must have one value for each observation")
         for value in z:
@@ -108,13 +112,13 @@ class GaussianFilter(Estimator):
             for j in range(i):
                 self._next_lower[i, j] = self._lower[i, j]
         if self._steps and dt:
-            self._propagate(dt)
-            self._add_process_noise(dt)
+            self._propagate(dt, m, n)
+            self._add_process_noise(dt, m, n, columns)
         # A second pass leaves an outlier out, or widens the state to take in a jump.
         streak, widening, is_left_out = 0 if missing < m else self._streak, 1.0, False
         for is_second in False, True:
-            self._project()
-            jump, side = self._condition(z, widening, is_left_out)
+            self._project(m, n)
+            jump, side = self._condition(z, widening, is_left_out, m, n, columns)
             squares = self._correct(z, m, n)
             if is_second or squares <= self.outlier_sd * self.outlier_sd or self._steps < n:
                 break
@@ -122,39 +126,37 @@ class GaussianFilter(Estimator):
             is_left_out = abs(streak) < _JUMP_AFTER
             widening, streak = (1.0, streak) if is_left_out else (jump, 0)
         is_usual = not (missing or is_second) and self._steps >= n and dt > 0.0
-        if not (are_usable(self._corrected) and are_usable(self._joint_variances)):
-            raise ValueError("the model gave a value that is not finite, or the filter diverged")
+        for i in range(m + n):
+            if not (is_usable(self._corrected[i]) and is_usable(self._joint_variances[i])):
+                raise ValueError(_DIVERGED)
         self._streak, self.outliers = streak, self.outliers + is_left_out
         self._keep_mean(squares, m, n)
-        return self._keep_covariance() and is_usual
+        return self._keep_covariance(m, n) and is_usual
 
     @compiled
-    def _add_process_noise(self, dt: float) -> None:
-        m, lower, variances = (
-            len(self._noise_variances),
-            self._process_lower,
-            self._process_variances,
-        )
+    def _add_process_noise(self, dt: float, m: int, n: int, columns: int) -> None:
+        lower, variances = self._process_lower, self._process_variances
         for model in self._process_model:
             model.rows.inputs[0, 0], dt = dt, 1.0
             model.run()
             if not factorise(model.rows.outputs[0], lower, variances):
                 raise ValueError("process_noise must return a covariance matrix")
-        for j in range(len(variances)):
-            self._weights[self._columns + j] = variances[j] * dt
-            for i in range(len(variances)):
-                self._rows[m + i, self._columns + j] = lower[i, j]
-        weights = self._weights[: self._columns + len(variances)]
-        orthogonalise(self._rows[m:], weights, self._next_lower, self._next_variances)
+        for j in range(n):
+            self._weights[columns + j] = variances[j] * dt
+            for i in range(n):
+                self._rows[m + i, columns + j] = lower[i, j]
+        rows, weights = self._rows[m:], self._weights
+        orthogonalise(rows, weights, self._next_lower, self._next_variances, n, columns + n)
 
     @compiled
-    def _condition(self, z: Vector, widening: float, is_left_out: bool) -> tuple[float, int]:
+    def _condition(
+        self, z: Vector, widening: float, is_left_out: bool, m: int, n: int, columns: int
+    ) -> tuple[float, int]:
         """Fill in the joint factors. Gives the widening that would explain z, and z's side."""
-        m, rows, columns = len(z), self._rows, self._columns
-        weights, jump, side = self._weights[: columns + m], 1.0, 1
+        rows, weights, jump, side = self._rows, self._weights, 1.0, 1
         for j in range(m):
             weights[columns + j] = self._noise_variances[j]
-            for i in range(len(rows)):
+            for i in range(m + n):
                 rows[i, columns + j] = self._noise_lower[i, j] if i < m else 0.0
         for k in range(columns):
             weights[k] *= widening
@@ -165,11 +167,12 @@ class GaussianFilter(Estimator):
             if error * error > jump * own > 0.0:
                 jump, side = min(error * error / own, 1e16), 1 if error > 0.0 else -1
             if is_left_out or math.isnan(z[j]):
-                for k in range(len(weights)):
+                for k in range(columns + m):
                     rows[j, k] = 0.0
-        orthogonalise(rows, weights, self._joint_lower, self._joint_variances)
+        orthogonalise(rows, weights, self._joint_lower, self._joint_variances, m + n, columns + m)
         self._log_density = 0.0
-        for variance in self._joint_variances[:m]:
+        for j in range(m):
+            variance = self._joint_variances[j]
             self._log_density -= 0.5 * math.log(2.0 * math.pi * variance) if variance > 0.0 else 0.0
         return jump, side
 
@@ -195,28 +198,25 @@ class GaussianFilter(Estimator):
         self._steps += 1
 
     @compiled
-    def _keep_covariance(self) -> bool:
+    def _keep_covariance(self, m: int, n: int) -> bool:
         """A change of rounding alone is not kept, so that a settled filter is exactly settled."""
-        m, n, lower, variances = (
-            len(self._noise_variances),
-            len(self._mean),
-            self._lower,
-            self._variances,
-        )
+        lower, variances = self._lower, self._variances
         is_same = True
         for i in range(n):
             is_same &= abs(self._joint_variances[m + i] - variances[i]) <= 2e-15 * variances[i]
             for j in range(i):
                 change = self._joint_lower[m + i, m + j] - lower[i, j]
                 is_same &= change * change * variances[j] <= 4e-30 * self._covariance[i, i]
-        for i in range(0 if is_same else n):
+        if is_same:
+            return True
+        for i in range(n):
             variances[i] = self._joint_variances[m + i]
             for j in range(i + 1):
                 lower[i, j], total = self._joint_lower[m + i, m + j], 0.0
                 for k in range(j + 1):
                     total += lower[i, k] * variances[k] * lower[j, k]
                 self._covariance[i, j] = self._covariance[j, i] = total
-        return bool(is_same)
+        return False
 
     @result
     def mean(self) -> Vector:

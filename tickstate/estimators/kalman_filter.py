@@ -45,8 +45,7 @@ class LinearFilter(GaussianFilter):
         super().__init__((m, n, n), noises, prior, nan_is_missing, outlier_sd)
 
     @compiled
-    def _propagate(self, dt: float) -> None:
-        m, n = self._observation.shape
+    def _propagate(self, dt: float, m: int, n: int) -> None:
         if dt != 1.0 and not self._takes_any_dt:
             raise ValueError("for steps other than dt=1, give transition as a function of dt")
         for model in self._transition_model:
@@ -55,24 +54,23 @@ class LinearFilter(GaussianFilter):
             for i in range(n * n):
                 self._transition[i // n, i % n] = model.rows.outputs[0, i]
         _multiply(self._transition, self._mean, self._joint[m:], n, n)
-        self._deviate(self._transition, self._rows[m:])
+        self._deviate(self._transition, self._rows[m:], n, n)
 
     @compiled
-    def _project(self) -> None:
-        m, n = self._observation.shape
+    def _project(self, m: int, n: int) -> None:
         _multiply(self._observation, self._joint[m:], self._joint, m, n)
-        self._deviate(self._observation, self._rows)
+        self._deviate(self._observation, self._rows, m, n)
         for i in range(n):
             for j in range(n):
                 self._rows[m + i, j] = self._next_lower[i, j]
 
     @compiled
-    def _deviate(self, matrix: Matrix, rows: Matrix) -> None:
-        for j in range(len(self._mean)):
+    def _deviate(self, matrix: Matrix, rows: Matrix, count: int, n: int) -> None:
+        for j in range(n):
             self._weights[j] = self._next_variances[j]
-            for i in range(len(matrix)):
+            for i in range(count):
                 total = 0.0
-                for k in range(j, len(self._mean)):
+                for k in range(j, n):
                     total += matrix[i, k] * self._next_lower[k, j]
                 rows[i, j] = total
 
@@ -112,18 +110,20 @@ class KalmanFilter(LinearFilter):
     @compiled
     def update(self, z: Vector, dt: float = 1.0) -> None:
         m, n = self._observation.shape
-        if dt == self._settled_dt and len(z) == m:
-            # With the sizes known, the compiler unrolls the loops for the commonest models.
-            if m == 1 and n == 1:  # noqa: SIM114
-                is_done = self._coast(z, m, n)
-            elif m == 1 and n == 2:
-                is_done = self._coast(z, m, n)
-            else:
-                is_done = self._coast(z, m, n)
-            if is_done:
-                return
+        # The commonest models get code of their own size.
+        if m == 1 and n == 1:
+            self._take(z, dt, 1, 1)
+        elif m == 1 and n == 2:
+            self._take(z, dt, 1, 2)
+        else:
+            self._take(z, dt, m, n)
+
+    @compiled
+    def _take(self, z: Vector, dt: float, m: int, n: int) -> None:
+        if dt == self._settled_dt and len(z) == m and self._coast(z, m, n):
+            return
         self._settled_dt = math.nan
-        if self._step(z, dt):
+        if self._step(z, dt, m, n, n):
             self._settled_dt = dt
 
     @compiled

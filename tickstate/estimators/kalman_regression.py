@@ -47,4 +47,4 @@ class KalmanRegression(LinearFilter):
         for i in range(len(x)):
             self._observation[0, i] = x[i]
         self._z[0] = y
-        self._step(self._z, dt)
+        self._step(self._z, dt, 1, len(x), len(x))

@@ -52,11 +52,11 @@ class NonlinearFilter(GaussianFilter):
 
     @compiled
     def update(self, z: Vector, dt: float = 1.0) -> None:
-        self._step(z, dt)
+        self._step(z, dt, len(self._noise_variances), len(self._mean), self._columns)
 
     @compiled
-    def _propagate(self, dt: float) -> None:
-        m, points = len(self._noise_variances), self._transition.rows.inputs
+    def _propagate(self, dt: float, m: int, n: int) -> None:
+        points = self._transition.rows.inputs
         reach = self._place(points)
         for k in range(len(points)):
             points[k, -1] = dt
@@ -64,8 +64,8 @@ class NonlinearFilter(GaussianFilter):
         self._summarise(self._transition.rows.outputs, reach, self._joint[m:], self._rows[m:])
 
     @compiled
-    def _project(self) -> None:
-        m, points = len(self._noise_variances), self._observe.rows.inputs
+    def _project(self, m: int, n: int) -> None:
+        points = self._observe.rows.inputs
         reach = self._place(points)
         self._summarise(points, reach, self._corrected[m:], self._rows[m:])
         self._observe.run()
