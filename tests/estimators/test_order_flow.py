@@ -28,7 +28,7 @@ def test_vpin_sizes_its_buckets_to_fifty_trades():
 
 
 def test_conditional_pin_forgets_and_learns_again():
-    rng, model = np.random.default_rng(3), ConditionalPIN(half_life_s=5000)
+    rng, model = np.random.default_rng(3), ConditionalPIN(5000, least_half_life_orders=1200)
     for start, buy_share in enumerate([0.8, 0.5, 0.3]):
         model.update_many(rng.random(50_000) < buy_share, 50_000 * start + np.arange(50_000))
         assert model.pin == pytest.approx(abs(2 * buy_share - 1), abs=0.04)

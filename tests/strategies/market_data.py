@@ -115,11 +115,23 @@ def toxicity_by_sampling(ticks, until_ns):
     }
 
 
-def dispersed_flow(rng, pin, alpha, epsilon, bucket_s=60.0, buckets=250):
-    """The PIN model, with one gamma factor a bucket that makes counts 30 times overdispersed."""
+def _spells(rng, pin, alpha, epsilon, buckets):
     mu = 2 * epsilon * pin / (1 - pin) / alpha
     activity = rng.gamma(epsilon / 29, 29 / epsilon, buckets)
     news = rng.choice([0, 1, -1], buckets, p=[1 - alpha, alpha / 2, alpha / 2])
+    return mu, activity, news
+
+
+def informed_share(rng, pin, alpha, epsilon, buckets=250):
+    """What one who knew each bucket's news and activity would say of `dispersed_flow`."""
+    mu, activity, news = _spells(rng, pin, alpha, epsilon, buckets)
+    informed = mu * activity @ abs(news)
+    return informed / (informed + 2 * epsilon * activity.sum())
+
+
+def dispersed_flow(rng, pin, alpha, epsilon, bucket_s=60.0, buckets=250):
+    """The PIN model, with one gamma factor a bucket that makes counts 30 times overdispersed."""
+    mu, activity, news = _spells(rng, pin, alpha, epsilon, buckets)
     counts = [rng.poisson(activity * (epsilon + mu * (news == side))) for side in (1, -1)]
     times = np.concatenate([np.repeat(np.arange(buckets), count) for count in counts])
     times = bucket_s * (times + rng.random(len(times)))

@@ -11,6 +11,7 @@ from tests.strategies.market_data import (
     batch,
     dispersed_flow,
     final_values,
+    informed_share,
     new_engine,
     pump,
     qlike,
@@ -123,6 +124,16 @@ def test_pin_is_right_when_activity_is_dispersed(pin, alpha, epsilon):
     assert mean < 0.03
     assert abs(errors.mean()) < (0.015 if pin else 0.02)
     assert pin or worst < 0.05
+
+
+@pytest.mark.parametrize("bucket_s", [0.1, 60.0, 3000.0])
+def test_pin_is_the_informed_share_of_the_orders_that_came_at_any_pace(bucket_s):
+    errors = []
+    for seed in range(20):
+        ticks = dispersed_flow(np.random.default_rng(seed), 0.3, 0.4, 50, bucket_s)
+        informed = informed_share(np.random.default_rng(seed), 0.3, 0.4, 50)
+        errors.append(final_values(ticks)["pin"] - informed)
+    assert np.abs(errors).max() < 0.03
 
 
 @pytest.mark.parametrize("rate", [1 / 30, 1.0, 2000.0])

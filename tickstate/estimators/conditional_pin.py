@@ -13,7 +13,6 @@ _BUCKET_ORDERS = 3 * _STRIDE_ORDERS
 _PRIOR_BUCKETS, _PRIOR_SHARE = 20.0, 0.5
 # A lean of 0 could never grow again.
 _LEAST_LEAN, _MOST_LEAN = 0.02, 0.98
-_LEAST_HALF_LIFE_STRIDES = 100.0
 
 
 @state
@@ -26,7 +25,8 @@ class ConditionalPIN(Estimator):
 
     A bucket is 36 orders, so it needs no sizing. A decayed histogram of the buckets' imbalance
     is a sufficient statistic, on which each bucket makes one step of expectation-maximisation.
-    O(1) time and memory.
+    The half-life is at least `least_half_life_orders`, since in fewer the share of news is mostly
+    chance. O(1) time and memory.
 
     >>> pin = ConditionalPIN()
     >>> balanced, buying = [True, False] * 2000, [True, True, True, False] * 1000
@@ -37,6 +37,7 @@ class ConditionalPIN(Estimator):
     """
 
     half_life_s: Final[float]
+    _most_half_lives_a_stride: Final[float]
     # Buckets by half their imbalance.
     _histogram: Vector
     # Their middle strides' net orders, counted in the direction of the bucket.
@@ -51,8 +52,11 @@ class ConditionalPIN(Estimator):
     _lean: float = 0.2
     _pin: float = math.nan
 
-    def __init__(self, half_life_s: float = 86_400.0) -> None:
+    def __init__(self, half_life_s: float = 86_400.0, least_half_life_orders: int = 24_000) -> None:
         self.half_life_s = positive("half_life_s", half_life_s)
+        if not least_half_life_orders >= 1200:
+            raise ValueError("least_half_life_orders must be 1200 or more")
+        self._most_half_lives_a_stride = _STRIDE_ORDERS / least_half_life_orders
         self._histogram = self._middles = np.zeros(_BUCKET_ORDERS // 2 + 1)
 
     @compiled
@@ -68,7 +72,7 @@ class ConditionalPIN(Estimator):
 
     @compiled
     def _learn(self, t: float) -> None:
-        half_lives = min(max(t - self._t, 0.0) / self.half_life_s, 1.0 / _LEAST_HALF_LIFE_STRIDES)
+        half_lives = min(max(t - self._t, 0.0) / self.half_life_s, self._most_half_lives_a_stride)
         kept, self._t = 1.0 - math.log(2.0) * half_lives, max(t, self._t)
         net = self._oldest + self._middle + self._newest
         self._histogram[abs(net) // 2] += 1.0

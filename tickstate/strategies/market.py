@@ -49,7 +49,7 @@ class MarketValues(Struct):
     spread_bps: Annotated[float, about("Best ask less best bid", chart="Spread")]
     sigma_bps: Annotated[float, about("Volatility per root second", chart="Volatility")]
     sigma_sd_bps: Annotated[float, about("Standard error of the volatility")]
-    pin: Annotated[float, about("Share of the last day's orders that were informed", chart=_FLOW)]
+    pin: Annotated[float, about("Share of recent orders that were informed", chart=_FLOW)]
     vpin: Annotated[float, about("Mean imbalance of 50 buckets of equal volume", chart=_FLOW)]
     toxicity: Annotated[float, about("How hard flow pushes one way: 0 calm, 1 toxic", chart=_FLOW)]
     pressure: Annotated[float, about("Toxicity with a sign: -1 selling, 1 buying")]
