@@ -61,6 +61,29 @@ def test_a_widening_gap_waits_until_it_settles_or_turns():
     assert turning.block(-8)["action"] == "buy"
 
 
+@pytest.mark.parametrize("step_bps", [0.01, 1.0])
+@pytest.mark.parametrize("bps_a_minute", [-0.3, -0.1, -0.05, 0.1])
+def test_a_slow_slide_is_widening_all_the_way_to_its_halt(bps_a_minute, step_bps):
+    desk, minutes = Desk(), 0
+    desk.hold(0, 86_400, after_s=60)
+    while desk.signal.status != "halted":
+        minutes += 1
+        desk.block(round(minutes * bps_a_minute / step_bps) * step_bps, after_s=60)
+    assert desk.actions == set()
+    assert abs(minutes * bps_a_minute) <= 16
+
+
+def test_a_slow_slide_is_taken_once_it_has_rested_or_come_back_a_third():
+    resting, returning = Desk(), Desk()
+    for desk in (resting, returning):
+        desk.hold(0, 86_400, after_s=60)
+        for minute in range(81):
+            desk.block(-minute / 10, after_s=60)
+    assert resting.hold(-8, 1200)["blocked_by"] == "widening"
+    assert resting.hold(-8, 660)["action"] == "buy"
+    assert returning.block(-5)["action"] == "buy"
+
+
 def test_dear_gas_raises_the_threshold():
     desk = calm(gas_coin="binance:ETH/USDT")
     desk.engine.quote("binance:ETH/USDT", desk.now_ns, 1999.0, 2001.0)
