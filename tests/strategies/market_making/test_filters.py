@@ -8,20 +8,22 @@ from tickstate.strategies.market_making.basis import Model, trend_span_s
 from tickstate.strategies.market_making.forecast import Forecast
 
 
-def test_a_basis_model_is_the_kalman_filter_of_level_trend_and_gap():
+@pytest.mark.parametrize("flicker", [0.0, 0.15])
+def test_a_basis_model_is_the_kalman_filter_of_level_trend_and_gap(flicker):
     life_s, walk, turn = 3.0, 0.1, 1e-3
-    random, model = np.random.default_rng(1), Model(life_s, walk, turn)
-    mean, covariance = np.zeros(3), np.array([[1.0, 0, -1], [0, 1, 0], [-1, 0, 1]])
+    random, model = np.random.default_rng(1), Model((life_s, flicker), (walk, turn))
+    mean, covariance = np.zeros(3), np.array([[1 + flicker, 0, -1], [0, 1, 0], [-1, 0, 1]])
     seen, before = np.array([1.0, 0, 1]), 0.0
     for step, elapsed_s in enumerate(random.choice([0.5, 1.0, 1.0, 20.0], 200), 1):
         after, span_s = before + random.normal(), trend_span_s(elapsed_s)
-        model.update(before, after, elapsed_s, span_s, 1.0, step)
+        model.predict(elapsed_s, span_s)
+        model.correct(after, 1.0, step)
         kept = np.exp(-elapsed_s / life_s)
         motion = np.array([[1, span_s, 0], [0, 1 - span_s / 300, 0], [0, 0, kept]])
         shocks = np.diag([walk * elapsed_s, 0, 1 - kept**2])
         shocks[:2, :2] += turn * np.array([[span_s**3 / 3, span_s**2 / 2], [span_s**2 / 2, span_s]])
         mean, covariance = motion @ mean, motion @ covariance @ motion.T + shocks
-        gain = covariance @ seen / (seen @ covariance @ seen)
+        gain = covariance @ seen / (seen @ covariance @ seen + flicker)
         mean = mean + gain * (after - seen @ mean)
         covariance = covariance - np.outer(gain, seen @ covariance)
         expected = mean[0], mean[1], covariance[0, 0]

@@ -5,7 +5,7 @@ import math
 from tickstate.compiled import State, Transient, compiled, state
 from tickstate.strategies.base import BPS
 
-_USUAL_HALF_LIFE_S, _HELD_HALF_LIFE_S = 30.0, 600.0
+_USUAL_HALF_LIFE_S, _COURSE_HALF_LIFE_S, _HELD_HALF_LIFE_S = 30.0, 120.0, 600.0
 _LEAST_HELD = 5 * BPS
 
 
@@ -22,6 +22,8 @@ class Lag(State):
     held_for_s: float
     _leader_moves: float
     _own_moves: float
+    # Twice the mean of `_own_moves`, since half of the time the leader's moves offset them.
+    _course: float
     _tolerance: float = 1.0
     _leader: Transient[float] = math.nan
     _own: Transient[float] = math.nan
@@ -46,4 +48,6 @@ class Lag(State):
         else:
             self.held = self.held_for_s = 0.0
             # An instrument on a course of its own, as a new listing is, hides its answers.
-            self._tolerance = _LEAST_HELD + usual_gap + abs(self._own_moves)
+            learned = 1.0 - math.exp2(-elapsed_s / _COURSE_HALF_LIFE_S)
+            self._course += learned * (2.0 * self._own_moves - self._course)
+            self._tolerance = _LEAST_HELD + usual_gap + abs(self._own_moves) + abs(self._course)
