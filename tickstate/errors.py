@@ -11,3 +11,8 @@ class SettingsError(TickstateError, ValueError):
 
 class InputError(TickstateError, ValueError):
     """A file, an argument or an input from a bot cannot be used."""
+
+
+def needs_extra(extra: str) -> str:
+    """The end of a message. The package's name on PyPI is not ours, so it installs from a clone."""
+    return f"needs the {extra} extra: in tickstate's folder, run pip install '.[{extra}]'"

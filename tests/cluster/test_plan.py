@@ -121,5 +121,5 @@ def test_a_closed_port_is_named(monkeypatch):
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(InputError, match=r"tickstate\[ray\]"), connected("auto"):
+    with pytest.raises(InputError, match=r"install '\.\[ray\]"), connected("auto"):
         pass

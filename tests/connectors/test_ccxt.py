@@ -128,7 +128,7 @@ def test_fees_must_be_stated():
 
 async def test_without_the_extra_the_message_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "ccxt.pro", None)
-    with pytest.raises(SettingsError, match=r"binance, bybit.*tickstate\[ccxt\]"):
+    with pytest.raises(SettingsError, match=r"binance, bybit.*install '\.\[ccxt\]"):
         async with connected(watch=[OKX_SPOT]):
             pass
 

@@ -126,5 +126,5 @@ def test_only_v4_needs_the_extra(monkeypatch):
     watcher = Watcher(TABLE)
     assert len(pool_connectors(watcher.settings, watcher, None)) == 1
     watcher = Watcher(TABLE | {"protocol": "uniswap_v4", "address": "0x" + "1" * 64})
-    with pytest.raises(SettingsError, match=r"tickstate\[dex\]"):
+    with pytest.raises(SettingsError, match=r"install '\.\[dex\]"):
         pool_connectors(watcher.settings, watcher, None)

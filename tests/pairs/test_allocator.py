@@ -75,4 +75,4 @@ def test_only_the_environment_needs_gymnasium():
         "import tickstate.research.pairs.environment"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.stdout, "tickstate[gym]" in done.stderr) == ("fine\n", True)
+    assert (done.stdout, "'.[gym]'" in done.stderr) == ("fine\n", True)

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Iterator
 from typing import Any
 
-from tickstate.errors import InputError, TickstateError
+from tickstate.errors import InputError, TickstateError, needs_extra
 
 _PATIENCE_S = 5
 _RAY_DEFAULTS = {
@@ -32,7 +32,7 @@ def connected(address: str) -> Iterator[Any]:
     try:
         import ray
     except ImportError:
-        raise InputError("--ray needs the ray extra: pip install 'tickstate[ray]'") from None
+        raise InputError(f"--ray {needs_extra('ray')}") from None
     if address != "auto":
         _knock(address)
     try:

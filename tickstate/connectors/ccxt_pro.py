@@ -18,7 +18,7 @@ from tickstate.connectors.protocol import VenueError, http_refusal
 from tickstate.connectors.roster import Roster
 from tickstate.connectors.silence import LOOK_EVERY_S
 from tickstate.connectors.venues import all_venues
-from tickstate.errors import SettingsError
+from tickstate.errors import SettingsError, needs_extra
 from tickstate.ticks import Sink
 from tickstate.waiting import wait_at_most
 
@@ -38,10 +38,8 @@ def exchange_class(name: str) -> Any:
     try:
         pro = importlib.import_module("ccxt.pro")
     except ImportError:
-        raise SettingsError(
-            f"{name} is not one of the built-in venues ({', '.join(native)}); "
-            "for the others install the extra: pip install 'tickstate[ccxt]'"
-        ) from None
+        problem = f"{name} is not one of the built-in venues ({', '.join(native)})"
+        raise SettingsError(f"{problem}; any other {needs_extra('ccxt')}") from None
     if name not in pro.exchanges:
         nearest = difflib.get_close_matches(name, [*native, *pro.exchanges], n=1)
         hint = f"did you mean {nearest[0]}?" if nearest else "use its id in ccxt.pro"

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -8,6 +8,7 @@ from tickstate.cli.logs import LogJson, start_logging
 from tickstate.cli.recording import Record
 from tickstate.errors import InputError
 
+_LONGEST_EXIT_S = 0.4
 _DEFAULT_SETTINGS = {
     "strategies": {
         "btc-quotes": {
@@ -36,10 +37,10 @@ def command(
 
     Example: tickstate run tickstate.toml
     """
-    import contextlib
     import logging
     import os
     import signal
+    import threading
 
     if shards and ray is None:
         raise InputError("--shards needs --ray")
@@ -58,15 +59,16 @@ def command(
     if not config:
         logging.getLogger(__name__).info("no settings file was named, so following BTC/USDT")
 
-    async def serve_and_exit(daemon: Daemon) -> NoReturn:
+    async def serve_alone(daemon: Daemon) -> None:
         await serve(daemon, config=config)
-        # All is saved. An ordinary exit would wait for threads that dial, resolve or compile.
-        with contextlib.suppress(OSError):
-            print(end="", flush=True)
-        os._exit(0)
+        # All is saved, so the exit does not wait long for threads that dial, resolve or compile.
+        last_resort = threading.Timer(_LONGEST_EXIT_S, os._exit, [0])
+        last_resort.daemon = True
+        last_resort.start()
 
     if ray is None:
-        run_loop(serve_and_exit(Daemon(settings, record=record)))
+        run_loop(serve_alone(Daemon(settings, record=record)))
+        return
     from tickstate.cluster.connection import connected
     from tickstate.cluster.front import Front
 

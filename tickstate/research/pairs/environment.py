@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tickstate.errors import TickstateError
+from tickstate.errors import TickstateError, needs_extra
 from tickstate.research.pairs.backtest import DEFAULTS, Backtest, Trades
 from tickstate.research.pairs.simulation import FEE, simulate_pair
 from tickstate.strategies.pairs.settings import PairsSettings
@@ -15,7 +15,7 @@ from tickstate.strategies.pairs.signal import MOST_FEATURE, WINDOW
 try:
     import gymnasium
 except ImportError:
-    raise TickstateError("the environment needs Gymnasium: pip install 'tickstate[gym]'") from None
+    raise TickstateError(f"the environment {needs_extra('gym')}") from None
 
 Floats = NDArray[np.float32]
 _MOST_TRIES = 100

@@ -21,7 +21,7 @@ from tickstate.connectors.dex.rpc import (
     words,
 )
 from tickstate.connectors.dex.settings import PoolSettings, hex_text
-from tickstate.errors import SettingsError
+from tickstate.errors import SettingsError, needs_extra
 
 EXTSLOAD, POOL_KEYS = "1e2eaeaf", "86b6be7d"
 SWAP = "0x40e9cecb9f5f1f1c5b9c97dec2917b7ee92e57ba5563708daca94dd84ad7112f"
@@ -126,4 +126,4 @@ def _keccak(*numbers: int) -> int:
 
         return int.from_bytes(keccak(bytes.fromhex(encode(*numbers))))
     except ImportError:
-        raise SettingsError("a Uniswap v4 pool needs: pip install 'tickstate[dex]'") from None
+        raise SettingsError(f"a Uniswap v4 pool {needs_extra('dex')}") from None
