@@ -243,3 +243,16 @@ def test_a_thin_market_s_quote_is_not_believed_once_the_book_has_moved(stream, p
 def test_a_sweep_that_is_reported_after_its_quote_proves_nothing(stream):
     stream.flow(50, after_s=20)
     assert stream.trade(99.0, after_s=0.1).status == stream.wait(20).status == "live"
+
+
+def test_after_a_pause_even_a_slow_feed_is_stale_before_its_backlog_is_read():
+    stream = Stream()
+    for _ in range(100):
+        stream.quote(after_s=10.0)
+    heard = []
+    stream.engine.on_signal(heard.append)
+    stream.engine.expect_backlog(stream.engine.now_ns + 4 * SECOND)
+    assert "paused" in stream.wait(3.0).reason
+    assert [signal.status for signal in heard] == ["stale"]
+    assert stream.quote(after_s=0.5).status == "stale"
+    assert stream.quote(after_s=1.0).status == "live"

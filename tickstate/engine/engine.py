@@ -219,9 +219,13 @@ class Engine:
         return [self._by_index[node.index].name for node in nodes]
 
     def expect_backlog(self, until_ns: int) -> None:
-        """The process was paused: ticks received before `until_ns` are old, and none is live."""
+        """The process was paused: what it knew, and ticks received before `until_ns`, are old."""
         for market in self.markets.values():
             market.feed.backlog_until_ns = until_ns
+            # A series has only the pace of its user, who sends again what was not acknowledged.
+            if market.feed.instrument.venue != "series":
+                market.feed.fresh_until_ns = 0
+        self._router.review_all(self.now_ns)
 
     def checkpoint(self, name: str) -> Checkpoint:
         channel = self.channels[name]
