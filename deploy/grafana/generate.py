@@ -4,6 +4,7 @@ Those of instruments and strategies follow from the values that each kind declar
 """
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -166,7 +167,7 @@ class Kind:
         charted = {name for chart in self.charts for name in chart.names()}
         for name in SLOW_VALUES:
             if name in self.notes and name not in charted:
-                graphs.append(graph(name, [self._line(name)], self._about([name])))
+                graphs.append(graph(name, [self._line(name)], self._about([name]), _unit([name])))
         if counters := [name for name, note in self.notes.items() if note.type == "counter"]:
             rises = [Query(f"increase({self._series(n)}[$__rate_interval])", n) for n in counters]
             graphs.append(graph("Counts in each interval", rises, self._about(counters)))
@@ -196,7 +197,7 @@ class Kind:
         if "inventory" in chart.lines and "max_inventory" in self.notes:
             ends = (self._sum({"max_inventory": sign}) for sign in (-1, 1))
             queries += _shaded("limit", *ends, "gray")
-        return graph(chart.title, queries, self._about(chart.names()))
+        return graph(chart.title, queries, self._about(chart.names()), _unit(chart.names()))
 
     def _line(self, name: str) -> Query:
         has_keys = self.notes[name].type == "numbers"
@@ -212,6 +213,14 @@ class Kind:
 
     def _about(self, names: list[str]) -> str:
         return "\n".join(f"- `{name}`: {self.notes[name].description}" for name in names)
+
+
+def _unit(names: list[str]) -> str:
+    """Grafana's name for the unit that these values share."""
+    for pattern, unit in [("sigma_bps", "suffix: bps/√s"), (".+_bps", "suffix: bps")]:
+        if all(re.fullmatch(pattern, name) for name in names):
+            return unit
+    return "none"
 
 
 def _by_value(selector: str, prefix: str) -> Query:
