@@ -10,7 +10,7 @@ from tickstate.connectors.files.archives import open_bytes
 from tickstate.connectors.files.delimited import LINE, Rows
 from tickstate.errors import InputError
 
-_SLICE_ROWS = 1 << 18
+_SLICE_ROWS = 1 << 17
 
 
 class Parquet:

@@ -12,7 +12,7 @@ from tickstate.ticks import NOTICE, QUOTE, TRADE, Notice, TickBatch
 __all__ = ["BATCH_ROWS", "BatchSink", "Recording", "SlotOf", "open_bytes"]
 
 SlotOf = Callable[[str], int]
-BATCH_ROWS = 65_536
+BATCH_ROWS = 16_384
 
 
 class Recording(ABC):
