@@ -192,3 +192,45 @@ def test_price_windows():
     path = data_file("crossvenue/btc_11venues_50ms_windows_20260419.json.gz")
     first = ticks(path, "bybit:BTC/USDT:USDT")[0]
     assert first[:3] == (ns("2026-04-19T00:01:25"), TRADE, 75150.8)
+
+
+@pytest.mark.parametrize(
+    ("dates", "first_known"),
+    [
+        # Yahoo ends weeks and months with a row for the latest day.
+        (["2024-01-01", "2024-01-08", "2024-01-15", "2024-01-19"], "2024-01-08"),
+        (["2024-01-01", "2024-02-01", "2024-03-01", "2024-03-04"], "2024-02-01"),
+        (["2024-01-01", "2024-01-02", "2024-01-03", "2024-01-15"], "2024-01-02"),
+    ],
+)
+@pytest.mark.parametrize("heading", ["close", "price"])
+def test_a_dated_price_is_known_only_when_its_period_ends(read, dates, first_known, heading):
+    rows = read(f"date,{heading}\n" + "".join(f"{date},5\n" for date in dates))
+    assert rows[0][0] == ns(first_known)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,price,size\n2024-01-02 09:30:00,1.5,1200\n",
+        "trade_date,time,price,size\n2024-01-02,09:30:00,1.5,1.2K\n",
+        "time,price,size\n20240102-09:30:00.000,1.5,1200\n",
+        "time,price,size (%),size\n20240102;093000,1.5,7,1200\n",
+        "symbol,time,price,size\nSUM,2024-01-02 09:30,1.5,1200\n",
+    ],
+)
+def test_trades_as_brokers_write_them(read, text):
+    assert read(text, "x_2024-01-03.csv") == [(ns("2024-01-02T09:30"), TRADE, 1.5, 1200, 0, 0)]
+
+
+@pytest.mark.parametrize("clock", ["930", "93000", "0.395833"])
+def test_a_number_beside_a_date_is_not_taken_for_the_whole_time(read, clock):
+    with pytest.raises(InputError, match="write them like 09:30:00"):
+        read(f"Date,Time,Close\n20240102,{clock},1.5\n")
+
+
+def test_sides_of_only_0_and_1_are_ambiguous(read):
+    text = "time,price,side\n" + "".join(f"{i},5,{i % 2}\n" for i in range(60))
+    with pytest.raises(InputError, match="line 2: side '0' may be either side"):
+        read(text)
+    assert [row[4] for row in read(text + "60,5,-1\n")[-3:]] == [0, 1, -1]

@@ -1,5 +1,6 @@
 """When a bar became known."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -30,9 +31,20 @@ def at_their_close(frames: Iterator[pl.DataFrame], clock: str) -> Iterator[pl.Da
         yield frame.with_columns(is_idle=pl.col("size").eq_missing(0)) if has_volume else frame
 
 
+def days_at_their_close(frames: Iterator[pl.DataFrame], clock: str) -> Iterator[pl.DataFrame]:
+    """Rows with no time of day are bars: a day's price is not known when that day begins."""
+    if (first := next(frames, None)) is not None:
+        frames = itertools.chain([first], frames)
+        yield from frames if (first["time"] % DAY_NS).max() else at_their_close(frames, clock)
+
+
 def _bar_length_ns(times_ns: pl.Series) -> int:
     steps_ns = np.diff(times_ns.unique().sort().to_numpy())
-    if (times_ns % DAY_NS == 0).all() and (not len(steps_ns) or steps_ns.min() < 7 * DAY_NS):
-        return DAY_NS
+    if (times_ns % DAY_NS == 0).all():
+        # A holiday, or a last row for the period so far, makes a short step among weeks or months.
+        long_ns = steps_ns[steps_ns >= 7 * DAY_NS]
+        if 2 * len(long_ns) <= len(steps_ns):
+            return DAY_NS
+        steps_ns = long_ns
     lengths_ns, counts = np.unique(steps_ns, return_counts=True)
     return int(lengths_ns[counts.argmax()]) if len(counts) else 60 * SECOND_NS

@@ -20,8 +20,11 @@ _SEPARATORS = ",;\t| "
 _HEAD_BYTES = 1 << 18
 _BLOCK_BYTES = 1 << 22
 _MOST_TITLE_ROWS, _SAMPLE_ROWS = 100, 200
-# A comment or a total, but not a spreadsheet's #VALUE!.
-_REMARK = re.compile(r"#(?![\w/]+[!?]$|n/a$|#+$).*|(grand |sub)?totals?:?|sum|\x1a", re.IGNORECASE)
+# Not a spreadsheet's #VALUE!.
+_COMMENT = re.compile(r"#(?![\w/]+[!?]$|n/a$|#+$)", re.IGNORECASE)
+# In capitals, SUM is a ticker.
+_TOTAL = re.compile(r"(?i:(grand |sub)?totals?:?)|[Ss]um|\x1a")
+LETTER = re.compile(r"[^\W\d_]")
 
 
 class Delimited:
@@ -52,8 +55,13 @@ class Delimited:
     ) -> None:
         _, start, self._separator = max(
             (
-                ((score(_split(text, separator)), -number, -rank), number, separator)
+                (
+                    (score(_split(text, separator)), -number, separator in text, -rank),
+                    number,
+                    separator,
+                )
                 for number, text in enumerate(texts[:_MOST_TITLE_ROWS] or [""])
+                if not number or LETTER.search(text)
                 for rank, separator in enumerate(_SEPARATORS)
             ),
         )
@@ -67,12 +75,12 @@ class Delimited:
                     self._separator, self.headings, self._skipped = separator, names, first
                     self._header = []
                     break
-        # pandas writes the name of the index on a row of its own, under a header of two rows.
-        for offset, text in enumerate(texts[self._skipped : self._skipped + 2], 1):
-            row = _split(text, self._separator)
-            if len(row) > 1 and not any(row[1:]) and score(row[:1]):
-                self.headings[0], self._skipped = row[0], self._skipped + offset
+        if self._header:
+            self._join_levels([_split(t, self._separator) for t in texts[: start + 3]], score)
         rows = [_split(t, self._separator) for t in texts[self._skipped :][:_SAMPLE_ROWS]]
+        firsts = [row[0] for row in rows if len(row) >= len(self.headings) > 1]
+        # If every row starts with a hash, it belongs to a number, such as an order's.
+        self._has_comments = sum(cell[:1] == "#" for cell in firsts) < max(len(firsts) - 1, 2)
         self.sample = [row for row in rows if self._is_data(row)]
         self._width = len(self.headings)
         widths = {len(row) for row in self.sample}
@@ -82,11 +90,22 @@ class Delimited:
             if all(cells[0].isalpha() or not any(cells[1:]) for cells in last):
                 self._width = width
 
+    def _join_levels(self, rows: Rows, score: Callable[[list[str]], int]) -> None:
+        """pandas writes the name of the index on a row of its own, under a header of two rows."""
+        for number, row in list(enumerate(rows))[max(self._skipped - 1, 1) :]:
+            if len(row) > 1 and not any(row[1:]) and score(row[:1]):
+                names, levels = self.headings[1:], list(filter(any, rows[:number]))[-2:]
+                if len(set(names) - {""}) < len(names):
+                    cells = itertools.zip_longest(*levels, fillvalue="")
+                    names = [" ".join(parts).strip() for parts in cells][1:]
+                self.headings, self._skipped = [row[0], *names], number + 1
+
     def _is_data(self, row: list[str]) -> bool:
         filled = [cell for cell in row if cell]
         if (
             not filled
-            or _REMARK.fullmatch(filled[0])
+            or _TOTAL.fullmatch(filled[0])
+            or (self._has_comments and _COMMENT.match(filled[0]))
             or row[: len(self._header) or 1] == self._header
         ):
             return False

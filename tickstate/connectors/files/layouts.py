@@ -23,7 +23,7 @@ COLUMNS = {
     **_book_side("bid"),
     **_book_side("ask", "offer"),
     "price": Column("number", "price", "trade_price", "last", "last_price", "px", "mid"),
-    "value": Column("number", "value"),
+    "value": Column("number", "value", "value_pct", "value_bps"),
     "open": Column("number", "open"),
     "close": Column("number", "adj_close", "adjusted_close", "close", "close/last", "close_price"),
     "size": Column("number", "size", "quantity", "qty", "amount", "volume", "vol", "trade_size"),
@@ -36,7 +36,7 @@ COLUMNS = {
 }
 
 # A row's shape has a letter for each cell: Time or long id, number, boolean, side, or x.
-_SHAPES = {"T": r"\d{12,19}", "n": r"[\d.,]+(e[+-]?\d+)?", "b": "true|false", "s": "buy|sell"}
+_SHAPES = {"T": r"\d{12,19}(\.0)?", "n": r"[\d.,]+(e[+-]?\d+)?", "b": "true|false", "s": "buy|sell"}
 _LAYOUTS = {
     # Binance: aggTrades, trades, bookTicker, klines.
     "[nT]nn[nT][nT]Tbb?": "id price qty first_id last_id time is_buyer_maker best_match",

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-_MISSING = ["", "-", ".", "nan", "na", "n/a", "#n/a", "null", "none", "nat", "\\n"]
+MISSING = ["", "-", ".", "nan", "na", "n/a", "#n/a", "#n/an/a", "null", "none", "nat", "\\n"]
 _ORNAMENTS = r"[\s'’$€£¥]"
 # A mark that is not followed by exactly three digits, or follows a zero, cannot part thousands.
 _PROOF = r"^[+-]?((0?|\d{{4,}}|.*\{other}\d+)\{mark}\d+|\d+\{mark}(\d{{1,2}}|\d{{4,}}|\d+[eE].*))$"
@@ -27,7 +27,7 @@ def refuse(is_bad: pl.Series, problem: str) -> None:
 def without_blanks(cells: pl.Series) -> pl.Series:
     """Text with no space around it, and null for each spelling of nothing."""
     cells = cells.str.strip_chars()
-    return cells.set(cells.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+    return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
 
 
 class NumberReader:
@@ -38,9 +38,11 @@ class NumberReader:
 
     def learn(self, columns: Iterable[pl.Series]) -> None:
         """Settle the decimal mark, if these cells prove it."""
-        texts = [] if self.mark else [_bare(c) for c in columns if c.dtype == pl.String]
+        if self.mark or not (texts := [c for c in columns if c.dtype == pl.String]):
+            return
+        text = _bare(pl.concat(texts))
         votes = {
-            mark: sum(t.str.contains(_PROOF.format(mark=mark, other=other)).sum() for t in texts)
+            mark: text.str.contains(_PROOF.format(mark=mark, other=other)).sum()
             for mark, other in (".,", ",.")
         }
         if any(votes.values()):
@@ -78,4 +80,9 @@ class NumberReader:
 
 
 def _bare(cells: pl.Series) -> pl.Series:
-    return without_blanks(cells.str.replace_all(_ORNAMENTS, "").str.replace("−", "-"))
+    """With no currency or space, a minus for an accountant's brackets, and 1.2M as 1.2e6."""
+    text = pl.first().str.replace_all(_ORNAMENTS, "").str.replace("−", "-")
+    text = text.str.replace(r"^\((\d.*)\)$", "-$1")
+    for letter, power in ("K", 3), ("M", 6), ("B", 9):
+        text = text.str.replace(rf"^(\d+([.,]\d\d?)?){letter}$", f"${{1}}e{power}")
+    return without_blanks(cells.to_frame().select(text).to_series())

@@ -1,7 +1,7 @@
 """Any CSV or Parquet table as people save it, read as typed columns.
 
     columns = {"time": TIME, "price": Column("number", "price", "last")}
-    frame = read_table(path, columns, required=["time", "price"])
+    frames = Table(path, columns, required=["time", "price"]).frames()
 
 Times are nanoseconds since 1970, numbers are floats, and an empty cell is null. The column LINE
 says where each row was. Whatever cannot be read raises an InputError with line, value and fix.
@@ -16,30 +16,36 @@ from typing import Literal
 import polars as pl
 
 from tickstate.connectors.files.archives import open_bytes
-from tickstate.connectors.files.delimited import LINE, Delimited, Rows
-from tickstate.connectors.files.numbers import CellError, NumberReader
+from tickstate.connectors.files.delimited import LETTER, LINE, Delimited, Rows
+from tickstate.connectors.files.numbers import MISSING, CellError, NumberReader, without_blanks
 from tickstate.connectors.files.parquet import Parquet
 from tickstate.connectors.files.times import CLOCK, UNITS_NS, TimeReader
 from tickstate.errors import InputError
 
-__all__ = ["LINE", "TIME", "Column", "Table", "read_table"]
+__all__ = ["LINE", "TIME", "Column", "Table"]
 
 Kind = Literal["time", "number", "text"]
 _TIME_SUFFIX = re.compile(f"({'|'.join(UNITS_NS)})?(utc|gmt)?")
-_LETTER = re.compile(r"[^\W\d_]")
+# A number that is too small to hold its own date.
+_WITHIN_DAY = r"(?!(19|20)\d{6}$)\d{1,8}([.,]\d+)?"
 
 
 class Column:
-    """Its kind and possible headings, best first. Case, spaces and punctuation do not count."""
+    """Its kind and possible headings, best first. Case, spaces and punctuation do not count.
 
-    def __init__(self, kind: Kind, *names: str) -> None:
+    Only a time that `may_be_empty` can be null. For `keeps_days`, see `TimeReader`.
+    """
+
+    def __init__(
+        self, kind: Kind, *names: str, may_be_empty: bool = False, keeps_days: bool = False
+    ) -> None:
         self.kind, self.names = kind, [_plain(name) for name in names]
+        self.may_be_empty, self.keeps_days = may_be_empty, keeps_days
 
     def find(self, headings: list[str]) -> list[int]:
         """The indexes of the headings that have its best name."""
         is_time = self.kind == "time"
-        # A number's heading may give its currency, and a time's its unit.
-        plain = [_plain(h if is_time else re.sub(r"\(.*\)", "", h)) for h in headings]
+        plain = [_plain(h) if is_time else _without_unit(h) for h in headings]
         for name in self.names:
             found = [
                 index
@@ -53,16 +59,25 @@ class Column:
 
 
 def _plain(heading: str) -> str:
-    return re.sub(r"[\W_]+", "", heading.lower().replace("µ", "u"))
+    return re.sub(r"[\W_]+", "", heading.lower().replace("µ", "u").replace("%", "pct"))
+
+
+@functools.lru_cache(1024)
+def _without_unit(heading: str) -> str:
+    """A currency in brackets leaves a price a price, but "Filled (%)" is no quantity."""
+    heading = re.sub(r"\(.*%.*\)", "%", heading)
+    heading = re.sub(r"(?i)\(.*\b(bps?|basis points?)\b.*\)", "bps", heading)
+    return _plain(re.sub(r"\(.*\)", "", heading))
 
 
 TIME = Column(
     "time",
     *("timestamp", "time_stamp", "datetime", "transact_time", "transaction_time", "open_time"),
     *("time", "ts", "dt", "date", "unix", "unix_time", "unix_timestamp", "epoch", "trade_time"),
-    *("event_time", "ts_event", "gmt_time", "utc_time", "day", "t", "__index_level_0__"),
+    *("event_time", "ts_event", "gmt_time", "utc_time", "local_time", "created_time"),
+    *("trade_date", "order_date", "observation_date", "day", "t", "__index_level_0__"),
 )
-_DATE = Column("time", "date", "day")
+_DATE = Column("time", "date", "trade_date", "order_date", "observation_date", "day")
 
 
 class Table:
@@ -81,12 +96,12 @@ class Table:
         layout: Callable[[Rows], list[str] | None] = lambda rows: None,
     ) -> None:
         def score(row: list[str]) -> int:
-            words = [cell for cell in row if _LETTER.search(cell)]
+            words = [cell for cell in row if LETTER.search(cell)]
             return sum(bool(column.find(words)) for column in columns.values()) if words else 0
 
         with open_bytes(path) as file:
             is_parquet = file.read(4) == b"PAR1"
-        self.path = path
+        self.path, self._columns = path, columns
         self._source = Parquet(path) if is_parquet else Delimited(path, score, layout)
         self.headings = self._source.headings
         self._places: dict[str, tuple[Kind, int]] = {}
@@ -94,10 +109,11 @@ class Table:
         for key, column in columns.items():
             self._place(key, column)
         if others:
-            taken = {index for _, index in self._places.values()} | {self._date_index}
-            self._places |= {
-                h: (others, i) for i, h in enumerate(self.headings) if h and i not in taken
-            }
+            indexes = {heading: index for index, heading in enumerate(self.headings)}
+            for heading in self.unused:
+                if heading in self._places:
+                    raise self._twice(heading)
+                self._places[heading] = others, indexes[heading]
         self.found = {key: self.headings[index] for key, (_, index) in self._places.items()}
         for key in required:
             if key not in self.found:
@@ -106,17 +122,43 @@ class Table:
     def _place(self, key: str, column: Column) -> None:
         indexes = column.find(self.headings)
         if len({_plain(self.headings[index]) for index in indexes}) < len(indexes):
-            heading = self.headings[indexes[0]]
-            raise InputError(f"{self.path} has two columns named {heading!r}; remove one")
+            raise self._twice(self.headings[indexes[0]])
         # pandas leaves its index without a heading.
         is_index = self.headings[:1] == [""] and self._all_match(0, r"\d{4}-.*|\d{9,}")
-        if column is TIME and not indexes and is_index:
+        if "timestamp" in column.names and not indexes and is_index:
             indexes = [0]
         if indexes:
             self._places[key] = column.kind, indexes[0]
             dates = _DATE.find(self.headings) if column.kind == "time" else []
-            if dates and dates != indexes and self._all_match(indexes[0], rf"{CLOCK}|\d{{6}}"):
-                self._date_index = dates[0]
+            if dates and dates != indexes:
+                self._add_dates(indexes[0], dates[0])
+
+    def _add_dates(self, index: int, date_index: int) -> None:
+        if self._all_match(index, rf"{CLOCK}|\d{{6}}"):
+            self._date_index = date_index
+        elif self._all_match(index, _WITHIN_DAY) and not self._all_match(date_index, r".*:.*"):
+            clock, date = self.headings[index], self.headings[date_index]
+            raise InputError(
+                f"{self.path}: {clock!r} has numbers that could be several times of the day in "
+                f"{date!r}; write them like 09:30:00, or remove that column"
+            )
+
+    def _twice(self, heading: str) -> InputError:
+        return InputError(f"{self.path} has two columns named {heading!r}; remove one")
+
+    def is_headed_as_dates(self, key: str) -> bool:
+        return bool(_DATE.find([self.found[key]]))
+
+    def has_only_words(self, key: str) -> bool:
+        """Judged by the first rows."""
+        index = self._places[key][1]
+        cells = {row[index].lower() for row in self._source.sample if row[index:]} - {*MISSING}
+        return bool(cells) and all(re.fullmatch(r"[^\W\d]\D*", cell) for cell in cells)
+
+    @property
+    def unused(self) -> list[str]:
+        taken = {index for _, index in self._places.values()} | {self._date_index}
+        return [h for index, h in enumerate(self.headings) if h and index not in taken]
 
     def _all_match(self, index: int, pattern: str) -> bool:
         cells = [row[index] for row in self._source.sample if any(row[index : index + 1])]
@@ -139,9 +181,11 @@ class Table:
             if kind == "time":
                 heading = _plain(self.found[key])
                 unit = re.search(f"({'|'.join(UNITS_NS)})(utc)?$", heading.removeprefix("ts"))
-                readers[key] = TimeReader(
-                    self.path, heading, unit and UNITS_NS[unit[1]], numbers
+                column, is_dates = self._columns[key], self.is_headed_as_dates(key)
+                read = TimeReader(
+                    self.path, is_dates, unit and UNITS_NS[unit[1]], numbers, column.keeps_days
                 ).read
+                readers[key] = functools.partial(_read_given, read) if column.may_be_empty else read
             else:
                 readers[key] = numbers.read if kind == "number" else _text
         marked = [index for kind, index in self._places.values() if kind == "number"]
@@ -200,14 +244,11 @@ def _text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.strip_chars()
 
 
-def read_table(
-    path: Path,
-    columns: Mapping[str, Column],
-    required: Collection[str] = (),
-    others: Kind | None = None,
-) -> pl.DataFrame:
-    """The whole table, in the file's order, with the columns that it has."""
-    frames = list(Table(path, columns, required, others).frames())
-    if not frames:
-        raise InputError(f"{path} has no rows")
-    return pl.concat(frames)
+def _read_given(read: Callable[[pl.Series], pl.Series], cells: pl.Series) -> pl.Series:
+    """Times, with null for each empty cell."""
+    cells = without_blanks(cells) if cells.dtype == pl.String else cells
+    rows, times_ns = cells.is_not_null().arg_true(), pl.Series([None] * len(cells), dtype=pl.Int64)
+    try:
+        return times_ns.scatter(rows, read(cells[rows])) if len(rows) else times_ns
+    except CellError as error:
+        raise CellError(rows[error.row], str(error)) from None

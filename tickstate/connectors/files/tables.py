@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tickstate.connectors.files.bars import at_their_close
+from tickstate.connectors.files.bars import at_their_close, days_at_their_close
 from tickstate.connectors.files.layouts import COLUMNS, name_columns
 from tickstate.connectors.files.order import WINDOW_ROWS, in_time_order
 from tickstate.connectors.files.recording import BATCH_ROWS, Recording, SlotOf
@@ -42,6 +42,8 @@ _SIDES = {
     "is_buy": dict.fromkeys(_TRUE, BUY) | dict.fromkeys(_FALSE, SELL),
 }
 _LABELS = "exchange", "symbol"
+# Among this many of 0 and 1 with no -1, the 0 is a side, and venues differ on which.
+_MANY_SIDES = 50
 
 
 class TickTable(Recording):
@@ -55,7 +57,7 @@ class TickTable(Recording):
         # The instrument of each exchange and symbol; None for rows that are not wanted.
         self._owners: dict[tuple[str, ...], str | None] = {}
         self._wanted = Instrument.parse(instrument) if instrument else None
-        self._rows_read = 0
+        self._rows_read, self._has_sold = 0, False
         self._find_instruments()
 
     def _choose_columns(self, found: set[str]) -> None:
@@ -111,7 +113,8 @@ class TickTable(Recording):
             chosen = [label for label in chosen if _name(label) == wanted.id] or chosen
             if seen and _count_distinct(chosen) != 1:
                 names = ", ".join(repr(" ".join(label)) for label in list(seen)[:8])
-                raise InputError(f"{path} holds {names}; which is {wanted.id}? Use its symbol")
+                fix = "Keep the rows of one exchange" if chosen else "Use its symbol"
+                raise InputError(f"{path} holds {names}; which is {wanted.id}? {fix}")
             self._owners = dict.fromkeys(seen) | dict.fromkeys(chosen, wanted.id)
             return
         self._owners = {label: _name(label) for label in seen}
@@ -126,7 +129,11 @@ class TickTable(Recording):
         frames = in_time_order(
             filter(len, map(self._prepare, self._table.frames())), self._too_late
         )
-        for frame in at_their_close(frames, self._clock) if self._is_bars else frames:
+        if self._is_bars:
+            frames = at_their_close(frames, self._clock)
+        elif self._table.is_headed_as_dates(self._clock):
+            frames = days_at_their_close(frames, self._clock)
+        for frame in frames:
             # Reading runs ahead of the replay, so this stays behind the table's own progress.
             for start in range(0, len(frame), BATCH_ROWS):
                 part = frame.slice(start, BATCH_ROWS)
@@ -165,6 +172,12 @@ class TickTable(Recording):
             is_same = cells.eq_missing(cells[row]).to_numpy()
             sides += side * is_same
             unread &= ~is_same
+        self._has_sold = self._has_sold or sides.min() == SELL
+        if key == "side" and not self._has_sold and len(cells) >= _MANY_SIDES:
+            is_zero = cells.is_in(["0", "0.0"])
+            if is_zero.any() and sides.any():
+                row, problem = is_zero.arg_true()[0], "may be either side; write buy and sell"
+                raise self._table.error(frame[LINE][row], key, cells[row], problem)
         return pl.Series("side", sides)
 
     def _owner(self, frame: pl.DataFrame) -> pl.Expr:

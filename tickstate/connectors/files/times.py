@@ -42,11 +42,21 @@ def midnight_in_name(path: Path) -> int | None:
 
 
 class TimeReader:
-    """Reads one column. What its first cells settle holds for the rest."""
+    """Reads one column. What its first cells settle holds for the rest.
 
-    def __init__(self, path: Path, heading: str, unit_ns: int | None, numbers: NumberReader):
+    With `keeps_days`, times that are all midnight in their own zone are the days that they name.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        is_dates: bool,
+        unit_ns: int | None,
+        numbers: NumberReader,
+        keeps_days: bool,
+    ) -> None:
         self._midnight_ns, self._unit_ns, self._numbers = midnight_in_name(path), unit_ns, numbers
-        self._is_dates = heading in ("date", "day")
+        self._is_dates, self._keeps_days = is_dates, keeps_days
         self._is_settled = False
         # Set for numbers that do not count from 1970.
         self._origin_ns: int | None = None
@@ -62,10 +72,16 @@ class TimeReader:
             year = cells.dt.year()
             refuse(~year.is_between(1900, 2110).fill_null(False), _NOT_A_TIME)
             times_ns = cells.dt.epoch("ns")
+            if self._keeps_days and cells.dtype == pl.Datetime:
+                times_ns = self._or_days(times_ns, cells.dt.replace_time_zone(None).dt.epoch("ns"))
         else:
             raise CellError(0, _NOT_A_TIME)
         _refuse_outside(times_ns, _FIRST_NS, _LAST_NS)
         return times_ns
+
+    def _or_days(self, times_ns: pl.Series, local_ns: pl.Series) -> pl.Series:
+        self._keeps_days = self._keeps_days and (local_ns % DAY_NS == 0).all()
+        return local_ns if self._keeps_days else times_ns
 
     def _from_text(self, cells: pl.Series) -> pl.Series:
         first = cells.head(1)
@@ -134,7 +150,7 @@ class TimeReader:
 
     def _from_spelling(self, cells: pl.Series) -> pl.Series:
         text = cells.str.to_lowercase().str.replace(
-            r"^(\d{8})[t\s](\d\d)(\d\d)(\d\d)", "$1 $2:$3:$4"
+            r"^(\d{8})[t\s;-](\d\d):?(\d\d):?(\d\d)", "$1 $2:$3:$4"
         )
         parts = text.str.extract_groups(_SPELLED).struct.unnest()
 
@@ -144,12 +160,14 @@ class TimeReader:
         hour, half = number("hour"), pl.col("half")
         hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
         zone = number("zone_hour") * 60 + number("zone_minute")
-        minutes = hour * 60 + number("minute") + pl.when(sign="-").then(zone).otherwise(-zone)
+        zone_ns = pl.when(sign="-").then(-zone).otherwise(zone) * 60 * SECOND_NS
+        minutes = hour * 60 + number("minute")
         part_ns = pl.col("part").str.pad_end(9, "0").str.head(9).cast(pl.Int64, strict=False)
         clock_ns = (minutes * 60 + number("second")) * SECOND_NS + part_ns.fill_null(0)
         is_clock = (number("hour") <= 24) & (number("zone_hour") <= 14)
-        clocks_ns = parts.select(pl.when(is_clock).then(clock_ns)).to_series()
-        return self._midnights_ns(parts["date"]) + clocks_ns
+        clocks_ns, zones_ns = parts.select(clock=pl.when(is_clock).then(clock_ns), zone=zone_ns)
+        local_ns = self._midnights_ns(parts["date"]) + clocks_ns
+        return self._or_days(local_ns - zones_ns, local_ns)
 
     def _midnights_ns(self, dates: pl.Series) -> pl.Series:
         if self._midnight_ns is None:
