@@ -1,7 +1,8 @@
 """Recordings as the command line names them."""
 
+import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tickstate.connectors.files import Recording, open_recording
@@ -18,7 +19,7 @@ def open_named(arguments: Sequence[str]) -> list[tuple[str, Recording]]:
     """The files of a recorded run make one recording."""
     named: list[tuple[str, Recording]] = []
     runs: dict[tuple[Path, str | None], list[Path]] = {}
-    for path, instrument in map(_parse, arguments):
+    for path, instrument in _expand(arguments):
         if path.suffix == SUFFIX and path.is_file():
             runs.setdefault((path.parent, instrument), []).append(path)
         else:
@@ -31,8 +32,15 @@ def open_named(arguments: Sequence[str]) -> list[tuple[str, Recording]]:
 
 def recording_paths(arguments: Sequence[str]) -> list[Path]:
     """All that would be read, with the files in a recorded run's folder."""
-    paths = [_parse(argument)[0] for argument in arguments]
+    paths = [path for path, _ in _expand(arguments)]
     return paths + [part for path in paths if path.is_dir() for part in path.glob(f"*{SUFFIX}")]
+
+
+def _expand(arguments: Sequence[str]) -> Iterator[tuple[Path, str | None]]:
+    """A shell leaves the pattern in `ID=*.csv` as it is."""
+    for path, instrument in map(_parse, arguments):
+        matches = [] if os.path.exists(path) else sorted(glob.glob(str(path)))
+        yield from ((Path(match), instrument) for match in matches or [str(path)])
 
 
 def _parse(argument: str) -> tuple[Path, str | None]:
