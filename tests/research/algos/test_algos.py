@@ -149,3 +149,36 @@ def test_the_command_gives_the_guides_result_a_page_and_an_export(tmp_path):
     assert json.loads(pooled.stdout)["algorithms"][0]["algo"] == "Steady"
     refused = tickstate("algos", other, "--report", other)
     assert (refused.returncode, "would overwrite" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells"),
+    [
+        ("Filled %", "50"),
+        ("Filled (%)", "0.5"),
+        ("% Filled,Exec Qty", "50%,100"),
+        ("Order Size (% ADV),Qty Filled", "3,100"),
+        ("filled,End Time,duration", "100,,0 days 00:02:00"),
+    ],
+)
+def test_half_an_order_is_half_however_it_is_headed(scored, headings, cells):
+    text = f"symbol,algo,side,quantity,avg_price,arrival_price,end_price,{headings}\n"
+    orders = scored(f"{text}SUM,a,Sell to Close,200,99.9,100,99.5,{cells}\n").orders
+    assert orders.select("cost_bps", "fill_share", "size").row(0) == pytest.approx((30, 0.5, 2e4))
+
+
+def test_a_column_that_is_not_known_is_named_and_no_fill_is_claimed(scored):
+    result = scored("algo,side,quantity,Done,avg_price,arrival_price\na,buy,200,100,100.1,100\n")
+    assert "Columns not used: Done." in result.notes
+    assert result.orders["fill_share"].to_list() == [None]
+
+
+def test_costs_in_basis_points_are_found_beside_those_in_money(scored):
+    rows = "".join(f"#{n},a,70,({n}.5)\n" for n in (1, 2, 3))
+    result = scored("Order,Algo,Cost ($),Cost (bps)\n" + rows)
+    assert result.orders["cost_bps"].to_list() == [-1.5, -2.5, -3.5]
+
+
+def test_exports_joined_without_ids_count_each_order_once(scored):
+    orders = pl.read_csv(EXAMPLE).drop("order_id")
+    assert len(scored(pl.concat([orders, orders.tail(60)]).write_csv()).orders) == 150

@@ -10,6 +10,15 @@ from tickstate.errors import InputError
 
 MOST_ORDERS = 1_000_000
 
+_AMOUNTS = "quantity", "qty", "size", "shares"
+_COSTS = "cost", "slippage", "shortfall", "implementation_shortfall"
+
+
+def _amounts(*words: str, of: tuple[str, ...] = _AMOUNTS) -> tuple[str, ...]:
+    """Headings have them either way round, as in Filled Qty and Qty Filled."""
+    return tuple(name for word in words for unit in of for name in (word + unit, unit + word))
+
+
 _ALGO = "algo", "algorithm", "algo_name", "algo_strategy", "strategy", "arm", "broker"
 _WORDS = {
     "id": Column("text", "order_id", "parent_order_id", "cl_ord_id", "order_no", "order", "id"),
@@ -18,15 +27,15 @@ _WORDS = {
 }
 _TIMES = {
     "time": Column("time", "start_time", "arrival_time", "order_time", "start", *TIME.names),
-    "end_time": Column("time", "end_time", "finish_time", "completion_time", "end"),
+    "end_time": Column(
+        "time", "end_time", "finish_time", "completion_time", "end", may_be_empty=True
+    ),
 }
 # Read as text, because people write MKT for no limit, 1:30:00 for a duration and 25% as well.
 _NUMBERS = {
-    "quantity": ("order_quantity", "order_qty", "order_size", "quantity", "qty", "size", "shares"),
-    "filled": (
-        *("filled", "filled_quantity", "filled_qty", "fill_qty", "fill_quantity", "executed"),
-        *("executed_quantity", "executed_qty", "exec_qty", "cum_qty", "filled_size"),
-    ),
+    "quantity": (*_amounts("order", "ordered", "orig", "target", "total"), *_AMOUNTS, "ordered"),
+    "filled": (*_amounts("filled", "fill", "executed", "exec", "cum"), "filled", "executed"),
+    "filled_percent": _amounts("filled", "fill", "executed", "complete", of=("pct", "percent")),
     "held_back": ("held_back", "held_back_quantity", "held_back_qty"),
     "price": (
         *("avg_price", "average_price", "avg_px", "avg_fill_price", "average_fill_price"),
@@ -36,20 +45,21 @@ _NUMBERS = {
     "twap": ("twap", "twap_price", "interval_twap", "twap_px"),
     "end_price": ("end_price", "end_px", "end_mid", "final_price"),
     "limit": ("limit_price", "limit_px", "lmt_price", "limit"),
-    "cost_bps": ("cost_bps", "slippage_bps", "shortfall_bps", "cost", "slippage"),
-    "volatility": (
-        *("volatility", "volatility_bps", "volatility_pct", "daily_volatility", "daily_vol"),
-        *("annual_volatility", "sigma", "sigma_bps"),
+    "cost_bps": (*_amounts(*_COSTS, of=("bps", "bp")), *_COSTS),
+    "volatility": _amounts(
+        *("volatility", "daily_volatility", "daily_vol", "annual_volatility", "sigma"),
+        of=("", "bps", "pct"),
     ),
     "duration": tuple(
         f"duration{unit}" for unit in ("", "s", "sec", "seconds", "min", "mins", "minutes", "ms")
     ),
 }
 _PRICES = "price", "arrival", "twap", "end_price", "limit"
-_SIDES = dict.fromkeys(("buy", "b", "bot", "bought", "cover", "buytocover", "1", "+1"), 1.0)
+_SIDES = dict.fromkeys(("buy", "b", "bot", "bought", "long", "cover", "buytocover", "1", "+1"), 1.0)
 _SIDES |= dict.fromkeys(("sell", "s", "sld", "sold", "ss", "short", "sellshort", "shortsell"), -1.0)
 _SIDES |= {"-1": -1.0, "2": -1.0, "5": -1.0}  # FIX has 2 for a sale and 5 for a short one.
-_CLOCK = r"^(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$"
+# pandas writes the days of a duration first.
+_CLOCK = r"^(?:(\d+) days?,? )?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$"
 
 
 class Blotter:
@@ -83,7 +93,7 @@ class Blotter:
         texts = {key: self.rows[key] for key in _NUMBERS}
         texts["limit"] = texts["limit"].str.replace(r"(?i)^(mkt|market)$", "")
         texts["cost_bps"] = texts["cost_bps"].str.replace(r"(?i)\s*bps?$", "")
-        texts["volatility"] = texts["volatility"].str.strip_suffix("%")
+        texts |= {key: texts[key].str.strip_suffix("%") for key in ("volatility", "filled_percent")}
         is_clock = texts["duration"].str.contains(_CLOCK).fill_null(False)
         texts["duration"] = texts["duration"].set(is_clock, None)
         reader, numbers = NumberReader(), {}
@@ -92,7 +102,7 @@ class Blotter:
             try:
                 numbers[key] = column = reader.read(cells).fill_nan(None)
                 refuse(column.abs() > 1e15, "is too large; correct it")
-                if key in (*_PRICES, "volatility", "duration"):
+                if key in (*_PRICES, "volatility", "duration", "filled_percent"):
                     refuse(column < 0, "is negative; correct it")
                 if key == "duration" and is_clock.any():
                     refuse(column.is_not_null(), "is not like the others, which are h:mm:ss")
@@ -101,8 +111,12 @@ class Blotter:
                 raise self.table.error(line, key, cell, str(error)) from None
         if is_clock.any():
             part = self.rows["duration"].str.extract
-            hours, minutes, seconds = (part(_CLOCK, i).cast(pl.Float64) for i in (1, 2, 3))
-            numbers["duration"] = 3600 * hours + 60 * minutes + seconds
+            days, hours, minutes, seconds = (part(_CLOCK, i).cast(float) for i in (1, 2, 3, 4))
+            numbers["duration"] = 3600 * (24 * days.fill_null(0) + hours) + 60 * minutes + seconds
+        if "filled" not in self.found:
+            # A spreadsheet keeps 100% as 1.
+            whole = 100 if (numbers["filled_percent"] > 1).any() else 1
+            numbers["filled"] = numbers["quantity"] * numbers["filled_percent"] / whole
         numbers["volatility"] /= 1 + 99 * self.rows["volatility"].str.ends_with("%").cast(int)
         # Blotters write 0 for a price that does not exist.
         numbers |= {key: numbers[key].replace(0.0, None) for key in (*_PRICES, "volatility")}
@@ -116,6 +130,7 @@ class Blotter:
         )
         self.refuse(pl.col("algo").is_null(), "algo", "is empty; name it or remove the row")
         spelled = pl.col("side").str.to_lowercase().str.replace_all(r"[\s_]|\.0+$", "")
+        spelled = spelled.str.replace(r"(to(open|close)|exempt)$", "")
         side = spelled.replace_strict(_SIDES, default=None, return_dtype=pl.Float64)
         if "side" in self.found:
             self.refuse(side.is_null(), "side", "is neither buy nor sell; correct it")

@@ -32,6 +32,8 @@ def score(blotter: Blotter, benchmark: Benchmark | None = None) -> Scored:
     """Without a `benchmark`: the arrival price, else TWAP, else the file's own costs."""
     notes: list[str] = []
     _drop_repeats(blotter, notes)
+    if unused := blotter.table.unused:
+        notes.append(f"Columns not used: {', '.join(unused)[:300]}.")
     if "price" in blotter.found:
         benchmark = benchmark or next((b for b in _AGAINST if b in blotter.found), None)
     if benchmark:
@@ -79,7 +81,9 @@ def _from_prices(blotter: Blotter, benchmark: Benchmark, notes: list[str]) -> pl
     for key in "price", "end_price":
         is_wild = (pl.col(key) / mark).log().abs() > np.log(_WIDEST_RATIO)
         blotter.refuse(is_wild, key, f"is too far from its {blotter.found[benchmark]}; correct one")
-    blotter.refuse(pl.col("filled") > pl.col("quantity") * 1.000001, "filled", "is over the order")
+    is_over = pl.col("filled") > pl.col("quantity") * 1.000001
+    key = "filled" if "filled" in blotter.found else "filled_percent"
+    blotter.refuse(is_over, key, "is over the order")
     if benchmark == "twap":
         # No algorithm could trade beyond the limit, so none gets credit for not doing so.
         mark = pl.when(side * (mark - limit) > 0).then(limit).otherwise(mark)
@@ -95,7 +99,7 @@ def _from_prices(blotter: Blotter, benchmark: Benchmark, notes: list[str]) -> pl
     rows = blotter.rows.with_columns(
         cost_bps=(side * (paid / (filled + missed) / mark - 1) * 1e4).fill_nan(None),
         size=pl.coalesce("quantity", "filled") * mark,
-        fill_share=(filled / (ordered - held)).fill_nan(None),
+        fill_share=(pl.col("filled") / (pl.col("quantity") - held)).fill_nan(None),
         is_held=held > 0,
         is_all_held=(held > 0) & (held >= ordered),
         is_uncharged=(unfilled > held) & end.is_null(),
@@ -130,7 +134,9 @@ def _from_costs(blotter: Blotter) -> pl.DataFrame:
 def _drop_repeats(blotter: Blotter, notes: list[str]) -> None:
     """Overlapping exports repeat orders, and a list of fills would count each many times."""
     has_id = pl.col("id").is_not_null()
-    is_repeat = has_id & ~pl.struct(pl.exclude(LINE)).is_first_distinct()
+    # Without an id, the same time and price show that it is the same order.
+    is_named = has_id | pl.col("time").is_not_null() & pl.col("price").is_not_null()
+    is_repeat = is_named & ~pl.struct(pl.exclude(LINE)).is_first_distinct()
     _note(notes, blotter.rows.filter(is_repeat)[LINE], "left out as a repeat of an earlier row")
     blotter.rows = blotter.rows.filter(~is_repeat)
     order = pl.struct("id", "algo", "symbol", pl.col("time") // DAY_NS)

@@ -94,6 +94,9 @@ class Advice:
                 )
         if selector.desks:
             self.notes.append(f"Pooled with: {', '.join(selector.desks)}.")
+        theirs = {arm for record in selector.desks.values() for arm in record.arms}
+        if unknown := sorted(theirs.difference(selector.arms)):
+            self.notes.append(f"Left out, as only other desks use them: {', '.join(unknown)}.")
         kind = [symbol] * bool(symbol) + [f"{k} {v:,.10g}" for k, v in (context or {}).items()]
         self.title = (
             f"Cost in basis points {study.scored.measure}, from {len(orders):,} orders, "
