@@ -26,6 +26,8 @@ SETTINGS_FILE, ALLOCATOR_FILE, _STATE_FOLDER = "pairs.toml", "allocator.json", "
 
 def check_deployment(folder: Path, instrument: str) -> None:
     """The folder may be a daemon's, whose positions and halts must not be replaced."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; give --out a new folder")
     for name in SETTINGS_FILE, ALLOCATOR_FILE, _STATE_FOLDER:
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists; give --out a new folder")

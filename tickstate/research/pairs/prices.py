@@ -10,7 +10,7 @@ import polars as pl
 
 from tickstate.compiled import Ints, Matrix, Vector
 from tickstate.connectors.files.layouts import COLUMNS, name_columns
-from tickstate.connectors.files.table import LINE, TIME, Table
+from tickstate.connectors.files.table import LINE, TIME, Column, Table
 from tickstate.errors import InputError
 from tickstate.ticks import SECOND_NS
 
@@ -18,7 +18,19 @@ MOST_TICKERS, MOST_PRICES = 5000, 10**8
 _SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|zip)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 _PRICE_COLUMNS = ("close",), ("bid_close", "ask_close"), ("bid", "ask"), ("price",), ("value",)
 _CLOCKS = "time", "close_time"
-_COLUMNS = {key: COLUMNS[key] for keys in (_CLOCKS, *_PRICE_COLUMNS) for key in keys}
+# A day's close in Tokyo is set against the same day's in New York.
+_COLUMNS = {key: Column("time", *COLUMNS[key].names, keeps_days=True) for key in _CLOCKS}
+_COLUMNS |= {key: COLUMNS[key] for keys in _PRICE_COLUMNS for key in keys}
+# Beside a column of dates, T, TS, DT and DAY are tickers.
+_WIDE_TIME = Column("time", *(name for name in TIME.names if len(name) > 3), keeps_days=True)
+# In headings such as "Close KO" and "KO.Adjusted". The adjusted ones come last, and so prevail.
+_CLOSES = [
+    re.compile(rf"(?<![a-z])({words})(?![a-z])", re.IGNORECASE)
+    for words in ("close", "adj(usted)?[ ._]*close|adjusted")
+]
+_ROW_NUMBER = re.compile(r"Unnamed: \d+|index")
+
+Series = dict[str, tuple[Ints, Vector]]
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +62,13 @@ class Prices(NamedTuple):
 
 
 def read_prices(path: str | Path) -> Prices:
-    """From a folder with a file for each ticker, or one table with a column for each.
+    """From a folder with a file for each ticker, or one table of them all.
 
     A file's adjusted close is taken if it has one. Folders inside the folder are read too.
     """
     path = Path(path).expanduser()
     try:
-        series = _read_folder(path) if path.is_dir() else _read_wide(path)
+        series = _read_folder(path) if path.is_dir() else _read_table(path)
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from None
     if len(series) < 2:
@@ -69,7 +81,7 @@ def read_prices(path: str | Path) -> Prices:
     return Prices(tickers, times_ns, values)
 
 
-def _read_folder(folder: Path) -> dict[str, tuple[Ints, Vector]]:
+def _read_folder(folder: Path) -> Series:
     paths = [
         path
         for path in sorted(folder.rglob("*"))
@@ -80,27 +92,61 @@ def _read_folder(folder: Path) -> dict[str, tuple[Ints, Vector]]:
     for path in paths:
         _check_size(folder, len(paths), count)
         table, ticker = Table(path, _COLUMNS, layout=name_columns), _SUFFIX.sub("", path.name)
-        clock = next((key for key in _CLOCKS if key in table.found), None)
-        keys = next((keys for keys in _PRICE_COLUMNS if set(keys) <= set(table.found)), None)
-        if not (clock and keys):
+        if not (keys := _keys(table)):
             log.warning("left out: %s", table.lacks("a time column, and close or price"))
             continue
         if ticker in series:
             raise InputError(f"{path} is a second file of {ticker}; remove or rename one")
-        table.keep({clock, *keys})
-        price = pl.mean_horizontal(keys, ignore_nulls=False).alias(keys[0])
-        series[ticker] = _clean(table, _rows(table).with_columns(price), clock, keys[0])
+        series[ticker] = _clean(table, _priced_rows(table, keys), *keys[:2])
         count += len(series[ticker][0])
     return series
 
 
-def _read_wide(path: Path) -> dict[str, tuple[Ints, Vector]]:
-    table = Table(path, {" time": TIME}, [" time"], others="number")
+def _read_table(path: Path) -> Series:
+    """With a row for each ticker and time, or else a column for each ticker."""
+    table = Table(path, {" time": _WIDE_TIME})
+    if not table.found or COLUMNS["symbol"].find(table.headings):
+        table = Table(path, _COLUMNS | {"symbol": COLUMNS["symbol"]})
+        if "symbol" in table.found and (keys := _keys(table)):
+            rows = _priced_rows(table, keys, "symbol").drop_nulls("symbol")
+            parts = rows.partition_by("symbol", as_dict=True).items()
+            return {str(ticker): _clean(table, part, *keys[:2]) for (ticker,), part in parts}
+    time = _WIDE_TIME if " time" in table.found or table.headings[:1] == [""] else _COLUMNS["time"]
+    return _read_wide(Table(path, {" time": time}, [" time"], others="number"))
+
+
+def _read_wide(table: Table) -> Series:
     if COLUMNS["close"].find(table.headings):
-        raise InputError(f"{path} holds bars; give a folder with such a file for each ticker")
-    _check_size(path, len(table.found) - 1, 0)
+        raise InputError(
+            f"{table.path} holds one ticker's bars; give a folder with such a file for each"
+        )
+    headings = [key for key in table.found if key != " time" and not _ROW_NUMBER.fullmatch(key)]
+    if words := [key for key in headings if table.has_only_words(key)]:
+        log.warning("%s: left out as words, not prices: %s", table.path, ", ".join(words))
+    tickers = {key: key for key in headings if key not in words}
+    for field in _CLOSES:
+        named = {key: field.sub("", key).strip(" ._-()',") for key in headings if field.search(key)}
+        if len(named) > 1:
+            tickers = named
+    _check_size(table.path, len(tickers), 0)
+    table.keep({" time", *tickers})
     rows = _rows(table)
-    return {key: _clean(table, rows, " time", key) for key in table.found if key != " time"}
+    return {ticker: _clean(table, rows, " time", key) for key, ticker in tickers.items()}
+
+
+def _keys(table: Table) -> tuple[str, ...]:
+    """The column of times and those of prices, if it has both."""
+    clock = next((key for key in _CLOCKS if key in table.found), None)
+    keys = next((keys for keys in _PRICE_COLUMNS if set(keys) <= set(table.found)), None)
+    return (clock, *keys) if clock and keys else ()
+
+
+def _priced_rows(table: Table, keys: tuple[str, ...], *more: str) -> pl.DataFrame:
+    """The mean of the prices takes the place of the first."""
+    table.keep({*keys, *more})
+    return _rows(table).with_columns(
+        pl.mean_horizontal(keys[1:], ignore_nulls=False).alias(keys[1])
+    )
 
 
 def _rows(table: Table) -> pl.DataFrame:
