@@ -70,13 +70,22 @@ def read_desks(desks: Any) -> Desks:
 def merged(
     known: Desks, export: Mapping[str, Any], desk: str | None, arms: list[str], minimize: bool
 ) -> Desks:
-    """`known`, brought up to date by an export. What it says of our own desk is left out."""
-    desks = dict(known)
+    """`known`, brought up to date by an export. What it says of our own desk is left out.
+
+    Names that differ only in case are the same desk, or the same arm.
+    """
+    desks, spelled = dict(known), {arm.casefold(): arm for arm in arms}
     given = read_desks(export.get("desks") if isinstance(export, Mapping) else export)
     for name, record in given.items():
         if record.minimize != minimize:
             theirs, ours = ("rewards", "costs") if minimize else ("costs", "rewards")
             raise ValueError(f"desk {name!r} counts {theirs}, and this one {ours}")
+        totals = {
+            arm if arm in arms else spelled.get(arm.casefold(), arm): sums
+            for arm, sums in record.arms.items()
+        }
+        record = msgspec.structs.replace(record, arms=totals)
+        name = next((n for n in (desk, *desks) if n and n.casefold() == name.casefold()), name)
         if record.arms and record.arms.keys().isdisjoint(arms):
             raise ValueError(
                 f"desk {name!r} has none of these arms: it has {list(record.arms)[:8]}"

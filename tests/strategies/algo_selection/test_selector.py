@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tickstate.strategies.algo_selection import AlgoSelector, effects, ledger
+from tickstate.strategies.algo_selection import AlgoSelector, effects, ledger, posterior
 
 ARMS = ["a", "b", "c"]
 
@@ -161,3 +161,31 @@ def test_thin_flat_or_forgotten_data_still_gives_a_choice(values, age_s):
     chances = selector.beliefs().probability_best
     assert chances.max() < (0.4 if age_s else 0.9)
     assert not age_s or np.isnan(selector.beliefs().sd).all()
+
+
+def test_names_in_another_case_are_the_same_desk_and_arm():
+    desks = [AlgoSelector(arms, desk=name) for name, arms in (("x", ARMS), ("X", ARMS))]
+    for i in range(30):
+        desks[0].update(ARMS[i % 3], i % 7)
+    desks[1].merge(desks[0].export())
+    assert not desks[1].desks
+    same, capitals = AlgoSelector(ARMS, desk="y"), AlgoSelector(["a", "B", "C"], desk="y")
+    for selector in same, capitals:
+        selector.merge(desks[0].export())
+    assert_allclose(capitals.beliefs(), same.beliefs())
+
+
+@pytest.mark.parametrize(("common", "specific"), [(0.0, 0.0), (3.0, 0.0), (0.0, 1.0), (3.0, 3.0)])
+def test_a_large_model_finds_what_fitting_every_candidate_does(monkeypatch, common, specific):
+    rng, arms = np.random.default_rng(7), list("abcdefghijklmnop")
+    selector = AlgoSelector(arms, list("wxyz"))
+    effect = rng.normal(0, common, (400, 1)) + rng.normal(0, specific, (400, 16))
+    slopes = rng.normal(1, 0.3, (16, 4))
+    for symbol, arm in rng.integers([400, 16], size=(4000, 2)):
+        x = rng.normal(size=4)
+        value = rng.normal(effect[symbol, arm] + slopes[arm] @ x)
+        selector.update(arms[arm], value, str(symbol), dict(zip("wxyz", x, strict=True)))
+    quick = selector.beliefs("7")
+    monkeypatch.setattr(posterior, "_MOST_WORK", np.inf)
+    selector.advance(0.0)
+    assert_allclose(quick, selector.beliefs("7"))

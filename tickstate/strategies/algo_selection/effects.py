@@ -73,6 +73,14 @@ class Effects:
         covariance += np.diag(groups.specific * (groups.left @ shares**2 + new_share**2))
         return loads @ self._coef + learned[:, :, -1].sum(axis=1), covariance
 
+    def without_context(self, products: Matrix, cells: Matrix) -> tuple[Matrix, Matrix]:
+        """The sums of rows (1, result less what the slopes explain)."""
+        maps = np.zeros((len(products), 2, products.shape[1]))
+        maps[:, 0, 0] = maps[:, 1, -1] = 1.0
+        maps[:, 1, 1:-1] = -self._coef.reshape(len(products), -1)[:, 1:]
+        cells = (maps @ cells.transpose(1, 2, 0)).transpose(2, 0, 1)
+        return maps @ products @ maps.transpose(0, 2, 1), cells
+
     def squared_errors(self, products: Matrix) -> Vector:
         """Each arm's weighted sum of squared residuals."""
         groups, arms = self.groups, len(products)

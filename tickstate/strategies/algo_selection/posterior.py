@@ -15,6 +15,8 @@ from tickstate.strategies.algo_selection.ledger import ALL, Ledger
 # Candidates, in units of the noise's variance, for how much symbols differ, and how much an arm's
 # standing differs between symbols. The likeliest pair is used.
 _COMMON, _SPECIFIC = (0.1**2, 0.5**2, 3.0**2), (0.1**2, 0.3**2, 1.0, 3.0**2)
+# Multiplications in one fit, up to which every candidate gets a whole one.
+_MOST_WORK = 3_000_000
 # Another desk has other symbols and habits, so its level says little about ours.
 _DESK_LEVEL = 1.0
 
@@ -42,7 +44,9 @@ class Posterior:
         products = unit * ledger.products[ALL]
         self._symbols, self._origin = dict(ledger.symbols), ledger.origin.copy()
         self._standardise = standard = _standardiser(products, reports, ledger.origin)
-        products, cells = standard @ products @ standard.T, unit * ledger.cells @ standard.T
+        products = standard @ products @ standard.T
+        # Laid out as `Groups` wants them, which would otherwise copy them for each fit.
+        cells = (unit * standard @ ledger.cells.transpose(1, 2, 0)).transpose(2, 0, 1)
         self._flow = cells[:, :, 0].sum(axis=1) / (count or 1.0)
 
         known = noise_sd and unit * noise_sd**2
@@ -98,6 +102,15 @@ def _likeliest(
         misfit = max(fit[0].misfit, 1e-200)
         return fit[0].log_volume + (misfit / noise if noise else count * math.log(misfit))
 
+    def fit(specific: float, common: float) -> Effects:
+        return Effects(products, Groups(cells, specific), spread, np.full(len(cells), common))
+
+    arms, width = products.shape[:2]
+    if width > 2 and (arms * width) ** 2 * (len(cells) + arms * width) > _MOST_WORK:
+        # Slopes cost the most to fit, and hardly differ between the candidates.
+        first = fit(_SPECIFIC[1], _COMMON[1])
+        plain, common = _likeliest(*first.without_context(products, cells), spread, count, noise)
+        return min((first, _COMMON[1]), (fit(plain.groups.specific, common), common), key=surprise)
     fits = (
         (Effects(products, groups, spread, np.full(len(cells), common)), common)
         for groups in (Groups(cells, specific) for specific in _SPECIFIC)
