@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import differential_evolution
 
+from benchmarks.support.processes import best_cpu_s
 from benchmarks.support.table import versus
 from tickstate.connectors.files import open_recording
 from tickstate.research.tuning import Backtest, tune
@@ -74,14 +75,18 @@ def compare_speed(path):
     label = f"A grid of {len(surface):,} points, with reading"
     yield versus(label, grid_s, "s", "pandas, scaled from a tenth", 10 * loop_s, 2)
 
-    read_s, backtest = timed(lambda: Backtest(SETTINGS, [open_recording(path, NAME)]))
+    def read():
+        return Backtest(SETTINGS, [open_recording(path, NAME)])
+
+    # One garbage collection takes several times as long as either.
+    read_s, peer_read_s = best_cpu_s({"own": read, "peer": lambda: pandas_objective(path)}).values()
+    backtest = read()
     search_s, _ = timed(lambda: tune(backtest, RANGES, folds=0, workers=1))
-    peer_read_s, sharpe = timed(lambda: pandas_objective(path))
     options = {"integrality": [True, True], "seed": 0, "popsize": 5, "maxiter": 18, "tol": 0}
     bounds = list(RANGES.values())
     peer_s, _ = timed(lambda: differential_evolution(lambda x: -sharpe(*x), bounds, **options))
     yield versus("A search of 190 points", search_s * 1e3, "ms", "scipy + pandas", peer_s * 1e3, 2)
-    cause = "it works out the layout and the dates, and replays the bars once"
+    cause = "it also checks the settings, and works out the layout, the dates and the bars"
     yield versus("Reading the file", read_s * 1e3, "ms", "pandas", peer_read_s * 1e3, 2, cause)
 
 
