@@ -212,6 +212,30 @@ def test_a_steady_drift_halts():
     assert pair.signal.status == "halted"
 
 
+@pytest.mark.parametrize("bps_per_s", [-0.01, 0.01])
+def test_a_creeping_spread_promises_no_return_to_the_basis_that_trails_it(bps_per_s):
+    pair = Pair().run(1800)
+    for _ in range(10_000):
+        pair.basis_bps += bps_per_s
+        pair.run(1)
+    assert abs(pair["spread_bps"] - pair["basis_bps"]) > 3
+    assert (pair["convergence_bps"], pair["triggers"]) == (0, 0)
+    assert pair.run(3600)["half_life_s"] < 60
+
+
+def test_a_spread_that_creeps_away_from_an_open_trade_halts():
+    pair = Pair().run(1800)
+    pair.basis_bps += 20.0
+    assert pair.run(10)["action"] == "sell_a_buy_b"
+    pair.basis_bps -= 13.0
+    for _ in range(1800):
+        pair.basis_bps += 0.01
+        pair.run(1)
+        if pair.signal.status == "halted":
+            break
+    assert (pair.signal.status, pair["reduce"]) == ("halted", "buy_a_sell_b")
+
+
 @pytest.mark.parametrize("half_life_s", [2.0, 30.0, 120.0])
 def test_a_reverting_spread_never_halts(half_life_s):
     pair = Pair(half_life_s=half_life_s)

@@ -7,6 +7,7 @@ from tickstate.estimators.ornstein_uhlenbeck import OrnsteinUhlenbeck
 from tickstate.strategies.cross_exchange.band import Band
 from tickstate.ticks import SECOND_NS
 
+_LN_2 = math.log(2.0)
 _LEAST_CHANGES = 20
 _STANDARD_ERRORS = 3.0
 # No change weighs more than one that starts this many typical deviations out.
@@ -35,15 +36,18 @@ class Reversion(State):
     share: float
     _proven_speed: float
     has_stopped: bool
+    # For how long the spread has been above the basis; negative if below.
+    _above_for_s: float
 
     _start_ns: Transient[int]
     _start_spread: Transient[float]
     _start_deviation: Transient[float]
 
-    # The dislocation being watched: its side, the spread that counts as back, and the time left.
+    # The dislocation being watched: its side, the spread that counts as back, and its time limit.
     _side: int
     _back: float
     _patience_s: float
+    _away_s: float
 
     def __init__(self) -> None:
         self._process = OrnsteinUhlenbeck()
@@ -76,6 +80,10 @@ class Reversion(State):
         # What happens within a gap cannot be seen.
         self.speed = min(self.speed, 1.0 / typical_s)
         self.share = slowest / (slowest + 1.0 / band.memory_s)
+        # A creeping spread reverts to a point that runs ahead of the basis, which earns nothing.
+        one_sided_s = abs(self._above_for_s)
+        if one_sided_s > band.memory_s and one_sided_s * slowest > _PATIENCE_HALF_LIVES * _LN_2:
+            self.share = 0.0
         self._proven_speed = max(slowest, self._proven_speed * kept**0.25)
         if slowest == 0.0 and _SLOWDOWN * (self.speed + doubt) < self._proven_speed:
             self.has_stopped = True
@@ -86,14 +94,21 @@ class Reversion(State):
         side = 1 if spread > band.basis else -1
         if side != self._side:
             allowed = max(0.5 * abs(spread - band.basis), _LEAST_SHIFT * band.typical)
-            self._side, self._back = side, band.basis + side * allowed
-            half_lives_s = _PATIENCE_HALF_LIVES * math.log(2.0) / self.speed
+            self._side, self._back, self._away_s = side, band.basis + side * allowed, 0.0
+            half_lives_s = _PATIENCE_HALF_LIVES * _LN_2 / self.speed
             self._patience_s = max(_PATIENCE_S, half_lives_s, _PATIENCE_SAMPLES * band.gap_s)
 
     @compiled
-    def follow(self, spread: float, held_s: float) -> None:
-        self._patience_s -= held_s
-        if self._side * (spread - self._back) <= 0.0:
-            self._side = 0
-        elif self._patience_s < 0.0:
-            self.has_stopped = True
+    def follow(self, band: Band, spread: float, held_s: float) -> None:
+        """Watch for as long as the trade is open: a creeping spread takes the basis with it."""
+        signed_s = math.copysign(held_s, spread - band.basis)
+        self._above_for_s = signed_s + (
+            self._above_for_s if self._above_for_s * signed_s > 0 else 0
+        )
+        if self._side * (spread - self._back) > 0.0:
+            self._away_s += held_s
+            self.has_stopped |= self._away_s > self._patience_s
+        else:
+            self._away_s = 0.0
+            if self._side * (spread - band.basis) <= 0.0:
+                self._side = 0

@@ -131,7 +131,7 @@ class CrossExchange(Strategy):
         is_new_second = (self._sampled_ns + held_ns) // SECOND_NS > self._sampled_ns // SECOND_NS
         self._sampled_ns += held_ns
         band.update(self.spread, held_s)
-        self.reversion.follow(self.spread, held_s)
+        self.reversion.follow(band, self.spread, held_s)
         self.edge.fading.forget(held_s)
         # Shorter changes show which feed is quicker, not what a position earns.
         if not is_new_second:
