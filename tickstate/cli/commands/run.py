@@ -48,6 +48,8 @@ def command(
         raise InputError("--record works on one machine only, and so not with --ray")
     # Until the daemon is there to take it, a reload would end the process.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    # Read as numpy loads. On a busy machine the ticks would wait for BLAS's threads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
     from tickstate.cli.serve import run_loop, serve
     from tickstate.daemon import Daemon
