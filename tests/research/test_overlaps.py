@@ -3,7 +3,7 @@ import pytest
 
 from tests.support import tickstate
 from tickstate.research.merge import merge_by_time
-from tickstate.ticks import KIND, TIME_NS, TRADE, TickBatch
+from tickstate.ticks import KIND, QUOTE, TIME_NS, TRADE, TickBatch
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -31,3 +31,34 @@ def test_a_pattern_names_downloads_that_overlap(tmp_path):
         (tmp_path / f"{name}.csv").write_text("time,price,size,side\n" + rows)
     result = tickstate("replay", tmp_path / "bot.toml", f"x:A/B={tmp_path}/*.csv")
     assert "50 ticks accepted" in result.stdout
+    assert "10 ticks were left out as copies" in result.stderr
+
+
+def merged_prices(*files):
+    """Each file is a list of (time, kind, price)."""
+    streams = []
+    for rows in files:
+        keys, numbers = np.zeros((len(rows), 4), np.int64), np.zeros((len(rows), 4))
+        keys[:, TIME_NS], keys[:, KIND], numbers[:, 0] = np.array(rows).T
+        streams.append(iter([TickBatch(keys, numbers, [])]))
+    return [price for batch in merge_by_time(streams) for price in batch.numbers[:, 0].tolist()]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "played"),
+    [
+        pytest.param([5, 7], [7, 7, 8], [5, 7, 7, 7, 8], id="a file split inside a sweep"),
+        pytest.param([7], [7, 7, 7], [7, 7, 7], id="a download that stopped inside one"),
+        pytest.param([7], [6, 7, 8], [6, 7, 8], id="one that began inside it"),
+        pytest.param([7, 7], [7, 7], [7, 7], id="copies"),
+    ],
+)
+def test_trades_that_only_look_alike_are_all_played(first, second, played):
+    files = [[(1, TRADE, price) for price in prices] for prices in (first, second)]
+    assert merged_prices(*files) == played
+
+
+def test_a_rare_trade_among_copied_quotes_comes_once():
+    quotes = [(time, QUOTE, 5) for time in range(2000)]
+    trade = 1001, TRADE, 9
+    assert merged_prices([*quotes[:1001], trade, *quotes[1001:]], [trade]).count(9) == 1

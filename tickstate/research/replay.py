@@ -55,6 +55,7 @@ class Replay:
         # The first and last time of each recording, as far as it has been read.
         self.spans_ns = [[0, 0] for _ in recordings]
         self._shares = [0.0] * len(recordings)
+        self._copies = 0
         self._values = np.zeros(len(self.engine.markets), np.int64)
 
     def trade_on_paper(self, name: str) -> Paper | None:
@@ -80,7 +81,7 @@ class Replay:
         engine, step_ns, sample_ns = self.engine, round((every_s or 0) * SECOND_NS), -1
         read = self._read_in_turn if len(self._recordings) > _MOST_OPEN else self._read
         has_series = any(name.startswith("series:") for name in engine.markets)
-        for batch in merge_by_time(map(read, range(len(self._recordings)))):
+        for batch in merge_by_time(map(read, range(len(self._recordings))), self._add_copies):
             times_ns, start = np.ascontiguousarray(batch.keys[:, TIME_NS]), 0
             if step_ns and sample_ns < 0:
                 sample_ns = -(-int(times_ns[0]) // step_ns) * step_ns
@@ -100,7 +101,15 @@ class Replay:
         return self._summaries()
 
     def warnings(self) -> list[str]:
-        """After the run: instruments whose files share no time with those of another."""
+        """After the run."""
+        copies = f"{self._copies:,} ticks were left out as copies of those in another file"
+        return [copies] * bool(self._copies) + self._times_apart()
+
+    def _add_copies(self, count: int) -> None:
+        self._copies += count
+
+    def _times_apart(self) -> list[str]:
+        """Instruments whose files share no time with those of another."""
         spans: dict[str, list[list[int]]] = {}
         for recording, span in zip(self._recordings, self.spans_ns, strict=True):
             for name in recording.instruments:
