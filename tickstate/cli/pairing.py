@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tickstate.cli.output_files import refuse_overwriting, replacing
+from tickstate.cli.table import printable
 from tickstate.errors import InputError
 from tickstate.research.pairs import findings, read_prices, run_experiment, scan_pairs
 from tickstate.research.pairs.deployment import check_deployment, write_deployment
@@ -50,7 +51,7 @@ def run_study(study: Study, outputs: Outputs, map_jobs: Map = map) -> None:
         raise InputError(f"the dates leave nothing to scan or test; prices cover {whole.period()}")
     with status("testing pairs"):
         scan = scan_pairs(training, study.p_value, study.use_logs, study.seed, map_jobs)
-    console.print(*findings.scan_notes(training, scan), sep="\n", soft_wrap=True)
+    console.print(*map(printable, findings.scan_notes(training, scan)), sep="\n", soft_wrap=True)
     pairs, experiment = scan.selected, None
     if len(pairs):
         console.print(_table(findings.pair_table(scan, None, outputs.top)))
@@ -65,13 +66,13 @@ def run_study(study: Study, outputs: Outputs, map_jobs: Map = map) -> None:
         console.print(_table(findings.result_table(experiment)))
         pairs = pairs[~experiment.is_halted]
 
-    with replacing(outputs.csv) as file:
-        if file:
-            file.write(_csv(findings.pair_table(scan, experiment, None)).encode(errors="replace"))
-    with replacing(outputs.report) as file:
-        if file:
+    with replacing(outputs.csv) as csv_file, replacing(outputs.report) as page_file:
+        if csv_file:
+            text = _csv(findings.pair_table(scan, experiment, None))
+            csv_file.write(text.encode(errors="replace"))
+        if page_file:
             page = pairs_report(prices, training, scan, experiment, study.fee_bps)
-            file.write(page.encode(errors="replace"))
+            page_file.write(page.encode(errors="replace"))
     try:
         if outputs.folder and len(pairs):
             legs = outputs.instrument, study.fee_bps
@@ -111,7 +112,9 @@ def _ns(date: datetime | None) -> int | None:
 def _table(found: findings.Findings) -> Table:
     table = Table(*found.headings, box=None, header_style="dim", pad_edge=False)
     for row in found.rows:
-        table.add_row(*(Text(f"{c:.4g}" if isinstance(c, float) else str(c)) for c in row))
+        table.add_row(
+            *(Text(f"{c:.4g}" if isinstance(c, float) else printable(str(c))) for c in row)
+        )
     return table
 
 

@@ -55,9 +55,8 @@ def run_replay(
 
         return on_batch
 
-    with bars, replacing(report) as page_file:
-        with replacing(out) as file:
-            summaries = _write_signals(replay, file, every_s, bar("replaying", replay))
+    with bars, replacing(report) as page_file, replacing(out) as file:
+        summaries = _write_signals(replay, file, every_s, bar("replaying", replay))
         if reporter and page_file:
             page = reporter.run(bar("trading on paper", reporter.replay))
             page_file.write(page.html().encode(errors="replace"))
