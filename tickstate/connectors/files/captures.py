@@ -20,7 +20,9 @@ _SYMBOL = re.compile(rb'"stream": ?"([^"@]+)@|"topic": ?"[^"]*\.([^".]+)"')
 _PERP_MARKS = ("fstream", "fapi", "/linear", "=linear", "/public/stream", "/market/stream")
 # Fields that only Binance's futures streams have.
 _PERP_FIELDS = re.compile(rb'"e": ?"(bookTicker|markPriceUpdate)"|"pu":|"X":')
-_SURVEYED_FRAMES = 1000
+_SPOT_FIELDS = re.compile(rb'@bookTicker", ?"data": ?\{"u":(?!.*"E":)|"M": ?true')
+# After the first frames, only a sample is searched for those.
+_SURVEYED_FRAMES, _SURVEY_STRIDE = 1000, 61
 
 
 class Capture(Recording):
@@ -29,14 +31,22 @@ class Capture(Recording):
     def __init__(self, path: Path, instrument: str | None) -> None:
         self._path = path
         self._natives: dict[tuple[str, str], set[str]] = {}
-        self._has_perp_fields, self._surveyed = False, 0
+        self._has_perp_fields, self._has_spot_fields, self._surveyed = False, False, 0
         self._frames = Frames(path, self._survey)
+        if not self._natives:
+            raise InputError(
+                f"{path} has no frames of Bybit or of Binance's combined streams; "
+                "give other ticks as a table, or record them with `tickstate run --record`"
+            )
+        if self._has_perp_fields and self._has_spot_fields and not self._frames.urls:
+            raise InputError(f"{path} mixes Binance's spot and futures; give a file of each")
         self._streams = self._find_streams(Instrument.parse(instrument) if instrument else None)
         found = [listing.instrument for _, group in self._streams.values() for listing in group]
         self.instruments = list(dict.fromkeys(found))
         if not self.instruments:
+            natives = ", ".join(sorted(set().union(*self._natives.values()))[:8])
             raise InputError(
-                f"{path} has no Binance or Bybit frames of {instrument}"
+                f"{path} has no Binance or Bybit frames of {instrument}; it has {natives!r}"
                 if instrument
                 else f"{path} does not name its instruments; write venue:SYMBOL={path}"
             )
@@ -83,8 +93,9 @@ class Capture(Recording):
             )
             natives.add((match[1] or match[2]).decode(errors="replace").upper())
             self._surveyed += 1
-            if self._surveyed < _SURVEYED_FRAMES and _PERP_FIELDS.search(frame):
-                self._has_perp_fields = True
+            if self._surveyed < _SURVEYED_FRAMES or self._surveyed % _SURVEY_STRIDE == 0:
+                self._has_perp_fields |= bool(_PERP_FIELDS.search(frame))
+                self._has_spot_fields |= bool(_SPOT_FIELDS.search(frame))
 
     def _market_without_url(self, venue: str) -> str | None:
         if venue == "binance":

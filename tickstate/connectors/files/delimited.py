@@ -19,7 +19,7 @@ Rows = list[list[str]]
 _SEPARATORS = ",;\t| "
 _HEAD_BYTES = 1 << 18
 _BLOCK_BYTES = 1 << 22
-_MOST_TITLE_ROWS, _SAMPLE_ROWS = 100, 200
+_MOST_TITLE_ROWS, _SAMPLE_ROWS, _MANY_ROWS = 100, 200, 20
 # Not a spreadsheet's #VALUE!.
 _COMMENT = re.compile(r"#(?![\w/]+[!?]$|n/a$|#+$)", re.IGNORECASE)
 # In capitals, SUM is a ticker.
@@ -28,15 +28,15 @@ LETTER = re.compile(r"[^\W\d_]")
 
 
 class Delimited:
-    """`score` counts the headings that a row has; `layout` names the columns of bare rows."""
+    """`known` gives the index of each heading in a row; `layout` names the columns of bare rows."""
 
     def __init__(
         self,
         path: Path,
-        score: Callable[[list[str]], int],
+        known: Callable[[list[str]], dict[str, int]],
         layout: Callable[[Rows], list[str] | None],
     ) -> None:
-        self.path, self.progress = path, 0.0
+        self.path, self.progress, self._known = path, 0.0, known
         with open_bytes(path) as file:
             head = file.read(_HEAD_BYTES)
         if b"\0" in head[:1024]:
@@ -45,18 +45,16 @@ class Delimited:
         lines = head.replace(b"\r", b"\n") if self._has_bare_returns else head
         texts = lines.decode("utf-8-sig", "replace").split("\n")
         texts = texts[: min(len(texts) - (len(head) == _HEAD_BYTES), 1000)]
-        self._find_header(texts, score, layout)
+        self._find_header(texts, layout)
 
-    def _find_header(
-        self,
-        texts: list[str],
-        score: Callable[[list[str]], int],
-        layout: Callable[[Rows], list[str] | None],
-    ) -> None:
+    def _score(self, row: list[str]) -> int:
+        return len(self._known(row))
+
+    def _find_header(self, texts: list[str], layout: Callable[[Rows], list[str] | None]) -> None:
         _, start, self._separator = max(
             (
                 (
-                    (score(_split(text, separator)), -number, separator in text, -rank),
+                    (self._score(_split(text, separator)), -number, separator in text, -rank),
                     number,
                     separator,
                 )
@@ -67,7 +65,7 @@ class Delimited:
         )
         self._header = _split(texts[start], self._separator) if texts else []
         self.headings, self._skipped = list(self._header), start + 1
-        if score(self.headings) < 2:
+        if self._score(self.headings) < 2:
             for separator in _SEPARATORS:
                 rows = [_split(text, separator) for text in texts[:_SAMPLE_ROWS]]
                 first = next((i for i, row in enumerate(rows) if _is_numbers(row)), 0)
@@ -76,7 +74,9 @@ class Delimited:
                     self._header = []
                     break
         if self._header:
-            self._join_levels([_split(t, self._separator) for t in texts[: start + 3]], score)
+            rows = [_split(t, self._separator) for t in texts[: start + 3]]
+            self._join_levels(rows)
+            self._keep_rows_above(rows, start)
         rows = [_split(t, self._separator) for t in texts[self._skipped :][:_SAMPLE_ROWS]]
         firsts = [row[0] for row in rows if len(row) >= len(self.headings) > 1]
         # If every row starts with a hash, it belongs to a number, such as an order's.
@@ -89,16 +89,33 @@ class Delimited:
             last = [row[self._width - 1 :] for row in self.sample]
             if all(cells[0].isalpha() or not any(cells[1:]) for cells in last):
                 self._width = width
+        self._first_width = self._width
 
-    def _join_levels(self, rows: Rows, score: Callable[[list[str]], int]) -> None:
+    def _keep_rows_above(self, rows: Rows, header: int) -> None:
+        """A file with no header may have been joined to one that has it."""
+        shapes = [[cell[:1].isdigit() for cell in row] for row in rows]
+        below = shapes[header + 1] if shapes[header + 1 :] else []
+        above = [number for number, shape in enumerate(shapes[:header]) if shape == below]
+        if len(above) > 1 and sum(below) > 1:
+            self._skipped = above[0]
+
+    def _join_levels(self, rows: Rows) -> None:
         """pandas writes the name of the index on a row of its own, under a header of two rows."""
         for number, row in list(enumerate(rows))[max(self._skipped - 1, 1) :]:
-            if len(row) > 1 and not any(row[1:]) and score(row[:1]):
+            if len(row) > 1 and not any(row[1:]) and self._score(row[:1]):
                 names, levels = self.headings[1:], list(filter(any, rows[:number]))[-2:]
                 if len(set(names) - {""}) < len(names):
                     cells = itertools.zip_longest(*levels, fillvalue="")
                     names = [" ".join(parts).strip() for parts in cells][1:]
                 self.headings, self._skipped = [row[0], *names], number + 1
+
+    def _is_header(self, row: list[str]) -> bool:
+        """Joined files repeat it, and venues rename and add columns over the years."""
+        if row[: len(self._header) or 1] == self._header:
+            return True
+        if any(cell[:1].isdigit() for cell in row):
+            return False
+        return len(known := self._known(row)) > 1 and known == self._known(self.headings)
 
     def _is_data(self, row: list[str]) -> bool:
         filled = [cell for cell in row if cell]
@@ -106,7 +123,7 @@ class Delimited:
             not filled
             or _TOTAL.fullmatch(filled[0])
             or (self._has_comments and _COMMENT.match(filled[0]))
-            or row[: len(self._header) or 1] == self._header
+            or self._is_header(row)
         ):
             return False
         return len(filled) > 1 or len(self.headings) < 2 or not filled[0][0].isalpha()
@@ -115,7 +132,7 @@ class Delimited:
         self, types: Callable[[], Mapping[int, type[pl.DataType]]]
     ) -> Iterator[pl.DataFrame]:
         """Columns named by index, and LINE. They have `types` if the block is tidy, else text."""
-        line = 1
+        line, self._width = 1, self._first_width
         for block in self._blocks_of_lines():
             start = 0
             while line <= self._skipped and start < len(block):
@@ -146,13 +163,20 @@ class Delimited:
                     break
                 yield block[:end]
         if rest and not rest.endswith(b"\n"):
-            last = rest[rest.rfind(b"\n") + 1 :].decode(errors="replace")
-            row = _split(last, self._separator)
-            is_short = self.sample[1:] and len(row) < min(map(len, self.sample[:-1]))
-            if is_short and self._is_data(row) and '"' not in last:
+            lines = [line.decode(errors="replace") for line in rest.rsplit(b"\n", 2)[-2:]]
+            rows, last = [_split(line, self._separator) for line in lines], lines[-1]
+            if '"' not in last and self._is_data(rows[-1]) and self._is_cut(rows[0], rows[-1]):
                 raise InputError(f"{self.path} is cut short; remove its last line, {last[:80]!r}")
             rest += b"\n"
         yield rest
+
+    def _is_cut(self, before: list[str], row: list[str]) -> bool:
+        """Whether a last row lacks cells, or is left with 37 of a price like 371.99."""
+        others = self.sample[:-1]
+        if others and len(row) < min(map(len, others)):
+            return True
+        has_points = len(others) >= _MANY_ROWS and all("." in other[-1] for other in others)
+        return has_points and row[-1].isdigit() and len(row[-1]) < "".join(before[-1:]).find(".")
 
     def _read_tidy(
         self, block: bytes, types: Mapping[int, type[pl.DataType]], line: int, count: int
@@ -177,7 +201,7 @@ class Delimited:
         return frame.with_columns(pl.int_range(line, line + count).alias(LINE))
 
     def _read_untidy(self, block: bytes, indexes: list[int], line: int) -> pl.DataFrame:
-        text = io.StringIO(block.decode(errors="replace").replace("\r", ""))
+        text = io.StringIO(block.decode(errors="replace").replace("\r", "").replace("\ufeff", ""))
         reader = csv.reader(text, delimiter=self._separator, skipinitialspace=True)
         rows, lines, number = [], [], line
         try:
@@ -193,6 +217,8 @@ class Delimited:
                         )
                     rows.append([row[i] or None if i < len(row) else None for i in indexes])
                     lines.append(number)
+                elif self._is_header(row):
+                    self._width = max(len(row), self._first_width)
                 number = line + reader.line_num
         except csv.Error as error:
             raise InputError(f"{self.path}, line {number}: {error}") from None

@@ -39,12 +39,12 @@ COLUMNS = {
 _SHAPES = {"T": r"\d{12,19}(\.0)?", "n": r"[\d.,]+(e[+-]?\d+)?", "b": "true|false", "s": "buy|sell"}
 _LAYOUTS = {
     # Binance: aggTrades, trades, bookTicker, klines.
-    "[nT]nn[nT][nT]Tbb?": "id price qty first_id last_id time is_buyer_maker best_match",
-    "[nT]nnnTbb?": "id price qty quote_qty time is_buyer_maker best_match",
-    "[nT]nnnnTT": "id bid bid_size ask ask_size time published",
-    "TnnnnnT[nT]{5}": "time open high low close volume close_time quote count bought paid ignore",
+    "[nT]n[nT]{3}Tbb?": "id price qty first_id last_id time is_buyer_maker best_match",
+    "[nT]n[nT]{2}Tbb?": "id price qty quote_qty time is_buyer_maker best_match",
+    "[nT](n[nT]){2}TT": "id bid bid_size ask ask_size time published",
+    "Tn{4}[nT]T[nT]{5}": "time open high low close volume close_time quote count buys paid ignore",
     # Bybit: spot, derivatives.
-    "nTnnsn?": "id time price volume side rpi",
+    "nTn[nT]sn?": "id time price volume side rpi",
     "nxsnnx.[nT]{3}n?": "time symbol side size price direction id gross home foreign rpi",
     # Lean's bars of quotes and of trades, in milliseconds since midnight; any other OHLCV.
     "n{11}": "{time} bo bh bl bid_close bid_size ao ah al ask_close ask_size",

@@ -13,9 +13,7 @@ from tickstate.connectors.dex.rpc import signed, words
 from tickstate.connectors.files.pool_history import Moment, PoolHistory, has_heading
 from tickstate.connectors.files.table import LINE, Column
 from tickstate.errors import InputError
-from tickstate.ticks import (
-    SECOND_NS,
-)
+from tickstate.ticks import SECOND_NS
 
 MINT = "0x7a53080ba414158be7ec69b987b5fb7d07dee101fe85488f0853ae16239d0bde"
 BURN = "0x0c396cd989a39f4459b5fa1aed6a9a8dcdbc45908acfd67e028cd568da98982c"
@@ -30,16 +28,18 @@ class PoolLogs(PoolHistory):
         "index": Column("number", "log_index"),
         "topics": Column("text", "topics"),
         "data": Column("text", "data"),
+        "pool": Column("text", "address", "contract_address", "pool_address"),
     }
-    required: ClassVar = list(columns)
+    required: ClassVar = ["time", "block", "index", "topics", "data"]
     _idle_step_ns = 12 * SECOND_NS
 
     @classmethod
     def recognises(cls, path: Path, head: bytes) -> bool:
-        return has_heading(head, "topics") and has_heading(head, "log.?index")
+        is_json = head.lstrip().startswith((b"[", b"{"))
+        return not is_json and has_heading(head, "topics") and has_heading(head, "log.?index")
 
     def _prepare(self, rows: pl.DataFrame) -> pl.DataFrame:
-        for key in self.columns:
+        for key in self.required:
             self._refuse(rows, key, pl.col(key).is_null(), "is empty; fill it in")
         for key in ("block", "index"):
             self._refuse(rows, key, ~pl.col(key).is_between(0, 2**53), "is not a place in a chain")
@@ -52,6 +52,9 @@ class PoolLogs(PoolHistory):
         topics = pl.col("topics").str.to_lowercase().str.extract_all("0x[0-9a-f]{64}")
         rows = rows.with_columns(topics, event=topics.list.first())
         rows = rows.filter(pl.col("event").is_in([SWAP, PANCAKE_SWAP, MINT, BURN]))
+        if "pool" in rows.columns:
+            pool = pl.col("pool").str.to_lowercase()
+            self._refuse(rows, "pool", pool != pool.first(), "is a second pool; keep one's rows")
         is_swap = pl.col("event").is_in([SWAP, PANCAKE_SWAP])
         has_range = pl.col("topics").list.len() == 4
         word_count = pl.col("data").str.len_bytes() // 64

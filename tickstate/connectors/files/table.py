@@ -74,7 +74,7 @@ TIME = Column(
     "time",
     *("timestamp", "time_stamp", "datetime", "transact_time", "transaction_time", "open_time"),
     *("time", "ts", "dt", "date", "unix", "unix_time", "unix_timestamp", "epoch", "trade_time"),
-    *("event_time", "ts_event", "gmt_time", "utc_time", "local_time", "created_time"),
+    *("event_time", "ts_event", "gmt_time", "utc_time", "local_time", "created_time", "mts"),
     *("trade_date", "order_date", "observation_date", "day", "t", "__index_level_0__"),
 )
 _DATE = Column("time", "date", "trade_date", "order_date", "observation_date", "day")
@@ -95,14 +95,15 @@ class Table:
         others: Kind | None = None,
         layout: Callable[[Rows], list[str] | None] = lambda rows: None,
     ) -> None:
-        def score(row: list[str]) -> int:
+        def known(row: list[str]) -> dict[str, int]:
             words = [cell for cell in row if LETTER.search(cell)]
-            return sum(bool(column.find(words)) for column in columns.values()) if words else 0
+            found = {key: column.find(words) for key, column in columns.items()} if words else {}
+            return {key: row.index(words[at[0]]) for key, at in found.items() if at}
 
         with open_bytes(path) as file:
             is_parquet = file.read(4) == b"PAR1"
         self.path, self._columns = path, columns
-        self._source = Parquet(path) if is_parquet else Delimited(path, score, layout)
+        self._source = Parquet(path) if is_parquet else Delimited(path, known, layout)
         self.headings = self._source.headings
         self._places: dict[str, tuple[Kind, int]] = {}
         self._date_index: int | None = None
@@ -179,8 +180,8 @@ class Table:
         readers: dict[str, Callable[[pl.Series], pl.Series]] = {}
         for key, (kind, _) in self._places.items():
             if kind == "time":
-                heading = _plain(self.found[key])
-                unit = re.search(f"({'|'.join(UNITS_NS)})(utc)?$", heading.removeprefix("ts"))
+                heading = re.sub("^m?ts", "", _plain(self.found[key]))
+                unit = re.search(f"({'|'.join(UNITS_NS)})(utc)?$", heading)
                 column, is_dates = self._columns[key], self.is_headed_as_dates(key)
                 read = TimeReader(
                     self.path, is_dates, unit and UNITS_NS[unit[1]], numbers, column.keeps_days

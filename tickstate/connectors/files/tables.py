@@ -1,5 +1,6 @@
 """Tables of quotes, trades, bars or a series' values."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -44,6 +45,10 @@ _SIDES = {
 _LABELS = "exchange", "symbol"
 # Among this many of 0 and 1 with no -1, the 0 is a side, and venues differ on which.
 _MANY_SIDES = 50
+# Fewer negative sizes than this share are mistakes, and not sales.
+_LEAST_SALES = 0.05
+
+log = logging.getLogger(__name__)
 
 
 class TickTable(Recording):
@@ -58,6 +63,8 @@ class TickTable(Recording):
         self._owners: dict[tuple[str, ...], str | None] = {}
         self._wanted = Instrument.parse(instrument) if instrument else None
         self._rows_read, self._has_sold = 0, False
+        self._are_sizes_signed: bool | None = None
+        self._warned: set[str] = set()
         self._find_instruments()
 
     def _choose_columns(self, found: set[str]) -> None:
@@ -157,7 +164,45 @@ class TickTable(Recording):
         if self._labels:
             frame = frame.with_columns(owner=self._owner(frame)).drop(self._labels)
             frame = frame.drop_nulls("owner")
+        if "size" in frame.columns and not self._is_series:
+            frame = self._without_signs(frame)
+        return self._with_empty_sides(frame) if self._book else frame
+
+    def _without_signs(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Bitfinex and others give a sale a negative size."""
+        size, is_negative = pl.col("size"), frame["size"] < 0
+        if self._are_sizes_signed is None:
+            # One negative number throughout, such as -1, stands for an unknown size.
+            sales = frame["size"].filter(is_negative)
+            is_common = len(sales) >= _LEAST_SALES * len(frame) and sales.n_unique() > 1
+            self._are_sizes_signed = is_common and not self._is_bars
+        if self._are_sizes_signed and not self._side:
+            return frame.with_columns(size=size.abs(), side=size.sign().fill_nan(None))
+        if self._are_sizes_signed:
+            is_sale = pl.col("side") == SELL
+            frame = frame.with_columns(size=pl.when(is_sale).then(size.abs()).otherwise(size))
+            is_negative = frame["size"] < 0
+        self._warn(frame, is_negative, "a negative size")
         return frame
+
+    def _with_empty_sides(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """To the engine, a price and a size of 0 mean that a side of the book is empty."""
+        bid, ask = (frame[key] for key in self._book)
+        if not (bid.has_nulls() or ask.has_nulls()):
+            return frame
+        is_one_sided = bid.is_null() ^ ask.is_null()
+        self._warn(frame, is_one_sided, "a bid or an ask but not both")
+        for price, size in zip(self._book, ("bid_size", "ask_size"), strict=True):
+            if size in frame.columns:
+                is_empty = is_one_sided & frame[price].is_null() & frame[size].is_null()
+                frame = frame.with_columns(frame[price].set(is_empty, 0.0))
+        return frame
+
+    def _warn(self, frame: pl.DataFrame, is_bad: pl.Series, what: str) -> None:
+        if what not in self._warned and is_bad.any():
+            self._warned.add(what)
+            line = frame[LINE].filter(is_bad)[0]
+            log.warning("%s, line %d: rows with %s are rejected", self._table.path, line, what)
 
     def _sides(self, frame: pl.DataFrame, key: str) -> pl.Series:
         cells, sides = frame[key], np.zeros(len(frame))
