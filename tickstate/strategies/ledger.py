@@ -19,11 +19,15 @@ _SMALLEST, _LARGEST = 1e-30, 1e30
 
 @state
 class Ledger(State):
-    """`total` is in units of the quoted instrument, and NaN until a position is stated."""
+    """`total` is in units of the quoted instrument, and NaN until a position is stated.
+
+    From then on, a venue whose own position has not been stated counts as its fills.
+    """
 
     _positions: Vector
     # When each position was stated, by the bot's clock; 0 if never.
     _stated_ns: Ints
+    _filled_ns: Ints
     # A statement from before this does not count as current.
     _restarted_ns: int
     total: float = math.nan
@@ -37,7 +41,7 @@ class Ledger(State):
         self._lifetime_ns = round(stale_after_s * SECOND_NS)
         self._fills: list[deque[tuple[int, float]]] = [deque() for _ in feeds]
         self._positions = np.zeros(len(feeds))
-        self._stated_ns = self._forgotten_ns = np.zeros(len(feeds), np.int64)
+        self._stated_ns = self._filled_ns = self._forgotten_ns = np.zeros(len(feeds), np.int64)
 
     def check(self, message: Inventory | Fill, now_ns: int) -> int:
         """The leg that a message is about. Raises InputError if it cannot be right."""
@@ -61,13 +65,14 @@ class Ledger(State):
     def take(self, message: Inventory | Fill, leg: int, now_ns: int) -> None:
         fills, stated_ns = self._fills[leg], int(self._stated_ns[leg])
         # Messages without a time count in the order in which they come.
-        at_ns = message.ts_ns or max(now_ns, stated_ns + 1, fills[-1][0] if fills else 0)
+        at_ns = message.ts_ns or max(now_ns, stated_ns + 1, int(self._filled_ns[leg]))
         if isinstance(message, Fill):
             size = message.size if message.side == "buy" else -message.size
             fills.append((at_ns, size))
+            self._filled_ns[leg] = max(self._filled_ns[leg], at_ns)
             if len(fills) > _REMEMBERED_FILLS:
                 self._forgotten_ns[leg] = max(self._forgotten_ns[leg], fills.popleft()[0])
-            if at_ns > stated_ns > 0:
+            if at_ns > stated_ns:
                 self._positions[leg] += size
         elif at_ns >= max(stated_ns, self._forgotten_ns[leg]):
             self._fills[leg] = deque(fill for fill in fills if fill[0] > at_ns)
@@ -76,7 +81,8 @@ class Ledger(State):
         self._add_up()
 
     def restart(self, now_ns: int) -> None:
-        """Fills may have come while nobody listened."""
+        """Fills may have come while nobody listened, and those before are known only as a sum."""
+        self._forgotten_ns[:] = self._filled_ns
         self._restarted_ns = now_ns
         self._add_up()
 

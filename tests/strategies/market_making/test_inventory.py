@@ -107,3 +107,12 @@ def test_a_bad_input_is_refused_and_changes_nothing(message, cause):
     with pytest.raises(InputError, match=cause):
         bench.send(message)
     assert bench.signal == before
+
+
+def test_a_venue_with_no_statement_counts_as_its_fills():
+    bench = Bench(leader=[LEADER, SECOND_LEADER]).run(5)
+    bench.send(Inventory(position=3000.0))
+    bench.send(Fill(side="sell", price=1e5, size=2.0, instrument=SECOND_LEADER))
+    assert bench.values["inventory"] == 1000.0
+    bench.send(Inventory(position=-3.0, instrument=SECOND_LEADER))
+    assert bench.values["inventory"] == 0.0
