@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.dex.trading import POOL, Desk, calm, price_at
 from tests.support import SECOND
 from tickstate.engine.measures import measures
+from tickstate.signals import Inventory
 
 USDC, USDT, KRAKEN = "kraken:USDC/USD", "kraken:USDT/USD", "kraken:USDC/USDT"
 HOUR = 3600
@@ -151,12 +152,73 @@ def test_a_halted_signal_says_how_to_reduce_while_its_prices_are_fresh(side, red
         (-300, {USDT: 2}, "USDC"),
         (300, {USDT: -290}, "USDT"),
         (0, {USDC: -60, USDT: -50}, "USDC"),
+        (3, {USDC: -200}, "USDC"),
+        (-3, {USDT: -200}, "USDT"),
+        (-300, {USDC: -100}, "USDC"),
+        (500, {USDC: -60}, "USDT"),
+        (320, {USDC: 300}, "USDC"),
+        (-300, {USDC: -5}, "USDT"),
     ],
 )
 def test_a_dollar_reference_names_the_coin_that_broke(pool_bps, dollars, coin):
     desk = calm(0, dict.fromkeys(dollars, 0), references=list(dollars))
     assert desk.hold(pool_bps, 24, dollars)["broken_coin"] == coin
     assert desk.signal.reason.startswith(f"depeg of {coin}: ")
+
+
+@pytest.mark.parametrize(
+    ("path", "coin"),
+    [
+        ([(-300, 0), (-300, -300), (-300, 0), (-40, -5), (20, 0), (0, 0)], "USDC"),
+        ([(-100, -100), (-5000, -100), (-100, -100)], "USDC"),
+        ([(-900, 0), (0, 0), (-50, -50)], "USDC"),
+        ([(300, 0), (300, 300), (220, 220), (160, 160), (120, 120), (40, 0)], "USDC"),
+        ([(500, 20), (0, 20), (0, 0)], "USDT"),
+    ],
+)
+def test_markets_that_lead_and_lag_do_not_shift_the_blame(path, coin):
+    desk = calm(0, {USDC: 0}, references=[USDC])
+    for pool_bps, dollar_bps in path:
+        desk.hold(pool_bps, 36, {USDC: dollar_bps})
+    assert desk.values["broken_coin"] == coin
+
+
+@pytest.mark.parametrize(
+    ("reference", "pool_bps", "side", "exposed"),
+    [(USDC, 3, "buy", 1), (USDC, 3, "sell", 0), (USDT, -3, "sell", 1), (USDT, -3, "buy", 0)],
+)
+def test_a_position_is_exposed_before_the_pool_has_followed(reference, pool_bps, side, exposed):
+    desk = calm(pool_bps, {reference: 0}, references=[reference])
+    desk.fill(side)
+    assert desk.hold(pool_bps, 24, {reference: -200})["exposed"] == exposed
+
+
+def test_a_reference_that_falls_silent_off_par_is_not_back_at_par():
+    desk = calm(0, {USDC: 0}, references=[USDC])
+    desk.hold(0, 24, {USDC: -300})
+    desk.restart()
+    desk.hold(0, 7 * HOUR, after_s=60)
+    assert desk.signal.reason.endswith(f"{USDC} fell silent before it was back at par")
+    desk.hold(0, 7 * HOUR, {USDC: 0}, after_s=60)
+    assert desk.signal.status == "live"
+
+
+@pytest.mark.parametrize(("reference", "par_bps"), [(USDC, 800), (USDT, 0), (USDT, -800)])
+def test_a_reference_is_at_par_where_the_peg_puts_it(reference, par_bps):
+    desk = calm(800, {reference: par_bps}, references=[reference], peg=price_at(800))
+    assert desk.signal.status == "live"
+    assert desk.hold(800, 24, {reference: par_bps - 20})["depeg"] == 1
+
+
+def test_a_late_statement_does_not_undo_a_fill_from_before_a_restart():
+    desk = calm()
+    before_ns = desk.now_ns - SECOND
+    desk.fill("buy", ts_ns=desk.now_ns)
+    desk.restart()
+    desk.engine.send("s", desk.now_ns, Inventory(position=0.0, ts_ns=before_ns))
+    assert desk.block(0)["position"] == 100_000
+    desk.engine.send("s", desk.now_ns, Inventory(position=7.0))
+    assert desk.values["position"] == 7.0
 
 
 def test_a_silent_reference_neither_stops_the_signal_nor_names_a_coin():

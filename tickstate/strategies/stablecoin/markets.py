@@ -31,6 +31,8 @@ class Offset(NamedTuple):
     leg: Leg
     from_par_bps: float
     band_bps: float
+    # 1 if the market prices the base coin, -1 if the quote coin, and 0 if that is not known.
+    sign: int
 
 
 class Markets:
@@ -82,10 +84,16 @@ class Markets:
         return [self._offset(leg) for leg in (self.own, *watched)]
 
     def _offset(self, leg: Leg) -> Offset:
-        par = self._settings.peg if leg in self.traded else 1.0
+        peg = self._settings.peg
+        if leg in self.traded:
+            sign, from_par = 1, math.log(leg.price / peg)
+        else:
+            # Where the peg is not 1, either coin may be the one that is worth a dollar.
+            sign = _sign(leg.symbols, self.own.symbols)
+            from_par = min(math.log(leg.price), math.log(leg.price / peg**sign), key=abs)
         fee_bps = leg.fee(BUY) / BPS if leg.is_pool else 0.0
         band_bps = max(self._settings.depeg_bps, _BAND_IN_POOL_FEES * fee_bps)
-        return Offset(leg, math.log(leg.price / par) / BPS, band_bps)
+        return Offset(leg, from_par / BPS, band_bps, sign)
 
     def price_gas(self, now_ns: int) -> None:
         coin, settings = self.gas_coin, self._settings
@@ -110,6 +118,14 @@ class Markets:
             crossing += (buy_price - sell_price) / leg.price
             gas += 2.0 * leg.gas / (size * leg.price)
         return Costs(size, buy_price, sell_price, gas / BPS, (crossing + gas) / BPS)
+
+
+def _sign(reference: tuple[str, str] | None, own: tuple[str, str] | None) -> int:
+    if not (reference and own):
+        return 0
+    is_base, is_quote = (coin != "USD" and _is_same_coin(reference[0], coin) for coin in own)
+    # Between a coin and its bridged token, the name itself decides.
+    return is_base - is_quote or (reference[0] == own[0]) - (reference[0] == own[1])
 
 
 def _is_same_coin(one: str, other: str) -> bool:

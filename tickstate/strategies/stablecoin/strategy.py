@@ -141,6 +141,7 @@ class Stablecoin(Strategy):
         self.trigger.excursion.interrupt()
 
     def on_restart(self, downtime_s: float, now_ns: int) -> None:
+        self._ledger.restart(now_ns)
         watch = self.trigger.watch
         watch.guard.calm_s = watch.guard.settled_s = 0.0
         watch.is_unsure |= downtime_s > self.settings.half_life_s / 10

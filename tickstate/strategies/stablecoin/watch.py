@@ -3,7 +3,7 @@
 import math
 
 from tickstate.estimators.time_weighted_moments import TimeWeightedMoments
-from tickstate.strategies.stablecoin.guard import Guard, name_broken_coin
+from tickstate.strategies.stablecoin.guard import Guard, Suspect, chief_suspect
 from tickstate.strategies.stablecoin.markets import Offset
 from tickstate.strategies.stablecoin.settings import StablecoinSettings
 
@@ -25,8 +25,9 @@ class PegWatch:
 
     @property
     def fall_bps(self) -> float:
-        """How far below par the base coin is against the quote coin."""
-        return -self.offsets[0].from_par_bps if self.offsets else math.nan
+        """The base coin's fall against the quote coin, by the market that has gone furthest."""
+        falls = (-offset.sign * offset.from_par_bps for offset in self.offsets)
+        return max(falls, key=abs, default=math.nan)
 
     def pass_time(self, seen_s: float) -> None:
         """The prices last taken have been seen to hold for another `seen_s`."""
@@ -43,21 +44,23 @@ class PegWatch:
         """`gap_bps` is NaN while the second leg is silent."""
         guard, self.gap_bps, self.offsets = self.guard, gap_bps, offsets
         accepted = len(guard.accepted_bps)
-        shares = [guard.distance_bps(leg.name, bps, band) / band for leg, bps, band in offsets]
-        self._share_of_band = max(shares)
+        shares = {
+            leg.name: guard.distance_bps(leg.name, bps, band) / band
+            for leg, bps, band, _ in offsets
+        }
+        self._share_of_band = guard.furthest_share(shares)
         # Back from an accepted price, the level that was learned there means nothing.
         self.is_unsure |= len(guard.accepted_bps) < accepted
         if self._share_of_band >= 1.0:
             guard.calm_s = guard.settled_s = 0.0
             if not guard.cause:
-                leg, from_par_bps, _ = offsets[shares.index(self._share_of_band)]
-                guard.halt(f"{leg.name} went {from_par_bps:+.1f} bp from par")
+                name = max(shares, key=shares.__getitem__)
+                guard.halt(f"{name} went {guard.last_seen_bps[name]:+.1f} bp from par")
         elif guard.cause and guard.wait_s(self._settings.resume_after_s) <= 0.0:
             self.is_unsure |= not guard.was_blip
             guard.lift()
         if guard.cause:
-            if guard.broken_coin is None or self._share_of_band >= 1.0:
-                guard.broken_coin = self._broken_coin() or guard.broken_coin
+            guard.blame(self._suspect(), self._share_of_band)
         elif self.is_out_of_reach(self.level_bps) or (self.is_unsure and not math.isnan(gap_bps)):
             self._widen()
         self.level_bps, self.sd_bps = self.moments.mean, math.sqrt(self.moments.variance)
@@ -87,6 +90,9 @@ class PegWatch:
         wait_min = math.ceil(guard.wait_s(self._settings.resume_after_s) / 60)
         is_back = self._share_of_band < 1.0
         outlook = f"resumes after {wait_min} more min near par" if is_back else "not back at par"
+        fresh = [offset.leg.name for offset in self.offsets]
+        if fresh and (silent := [name for name in guard.off_par if name not in fresh]):
+            outlook = f"{silent[0]} fell silent before it was back at par"
         return f"depeg{coin}: {guard.cause}; {outlook}"
 
     def _widen(self) -> None:
@@ -96,11 +102,11 @@ class PegWatch:
             level_bps = self.gap_bps
         self.moments.start_over(level_bps, math.hypot(PRIOR_SD_BPS, self.gap_bps - level_bps))
 
-    def _broken_coin(self) -> str | None:
+    def _suspect(self) -> Suspect | None:
         own = self.offsets[0]
         in_dollars = {
             leg.symbols[0]: bps
-            for leg, bps, _ in self.offsets
+            for leg, bps, *_ in self.offsets
             if leg.symbols and leg.symbols[1] == "USD"
         }
-        return name_broken_coin(own.leg.symbols, own.from_par_bps, in_dollars, own.band_bps)
+        return chief_suspect(own.leg.symbols, own.from_par_bps, in_dollars, own.band_bps)
