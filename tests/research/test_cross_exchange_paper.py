@@ -80,7 +80,7 @@ def test_where_the_model_is_true_the_edge_is_what_a_trade_pays():
     paper, edges_bps = on_paper(pair), []
     before, seen = paper.results()[0], pair["triggers"]
     for _ in range(60_000):
-        was_flat = not pair.strategy.holding()
+        was_flat = not pair.strategy.trigger.holding
         if pair.run(0.1).strategy.trigger.count > seen and was_flat:
             edges_bps.append(pair["edge_bps"])
         seen = pair.strategy.trigger.count

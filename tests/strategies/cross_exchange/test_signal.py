@@ -159,9 +159,9 @@ def test_the_sizes_of_an_inverse_contract_are_not_taken_for_coins():
 
 def test_slippage_walks_both_sides_of_both_books():
     pair = Pair(size=20.0).run(600)
-    assert pair["unknown_costs"] == "slippage"
-    for leg in (A, B):
-        book = Depth(leg, [(100.0, 10.0), (99.98, 50.0)], [(100.0, 10.0), (100.04, 50.0)])
+    assert pair.both(40.0)["unknown_costs"] == "slippage"
+    for leg, best in (A, 100.47), (B, 100.0):
+        book = Depth(leg, *([(best, 10.0), (best * far, 50.0)] for far in (0.9998, 1.0004)))
         pair.engine.notice(pair.now_ns, book)
     assert pair.both(40.0)["slippage_bps"] == pytest.approx(2 * (1.0 + 2.0))
     assert pair["action"] == "sell_a_buy_b"
@@ -300,3 +300,61 @@ def test_plain_python_gives_the_same_signal(shock_bps):
             assert pair.run(100).both(40.0).run(3).signal.status == "live"
             values.append(pair.signal.values)
     assert values[0] == pytest.approx(values[1])
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_small_order_at_a_price_ahead_of_the_book_is_no_edge(side):
+    pair = Pair(size=5.0).run(600).both(0.0)
+    feed = pair.strategy.a.feed
+    pair.engine.notice(pair.now_ns, Depth(A, [(feed.bid, 99.0)], [(feed.ask, 99.0)]))
+    pair.quote(A, BASIS_BPS + side * 30.0, after_s=0.01, size=0.5)
+    pair.quote(B, 0.0, after_s=0.06)
+    assert (pair["action"], pair["slippage_bps"]) == ("none", pytest.approx(0.9 * 30, rel=0.01))
+    assert_adds_up(pair)
+
+
+@pytest.mark.parametrize("delay_s", [0.0, 0.02, 0.9])
+def test_a_move_that_one_leg_reports_first_is_no_exit(delay_s):
+    pair, holdings = Pair().run(600).both(30.0), set()
+    pair.engine.on_signal(lambda s: s.name == "x" and holdings.add(s.values["holding"]))
+    pair.quote(A, BASIS_BPS - 10.0, after_s=0.5)
+    pair.quote(B, -40.0, after_s=delay_s)
+    assert holdings == {"sell_a_buy_b"}
+
+
+def test_a_repeated_quote_confirms_an_exit():
+    pair, holdings = Pair().run(600).both(30.0), []
+    pair.quote(B, 0.0, after_s=0.1, size=7.0)
+    pair.engine.on_signal(lambda s: s.name == "x" and holdings.append(s.values["holding"]))
+    pair.quote(A, BASIS_BPS - 3.0, after_s=0.1)
+    pair.quote(B, 0.0, after_s=0.1, size=7.0)
+    assert pair["holding"] == "none"
+    pair.engine.advance(pair.now_ns + SECOND // 10)
+    assert (holdings[0], holdings[-1]) == ("sell_a_buy_b", "none")
+
+
+def test_a_mid_that_comes_back_because_the_book_widens_is_no_exit():
+    pair = Pair().run(600).both(30.0)
+    pair.quote(A, BASIS_BPS - 10.0, after_s=1.0, half_width_bps=40.5)
+    pair.quote(B, 0.0)
+    assert pair["holding"] == "sell_a_buy_b"
+    assert pair.both(-3.0)["holding"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("lag_ms", "half_width_bps", "action"),
+    [(0, 0.5, "sell_a_buy_b"), (1000, 0.5, "none"), (0, 30.0, "none")],
+)
+def test_a_conversion_that_is_late_or_wide_never_triggers(lag_ms, half_width_bps, action):
+    conversion, half = "fx:USDC/USDT", 0.5e-4
+    pair = Pair(("one:BTC/USDC", B), conversion=conversion)
+
+    def quote_the_rate():
+        sink, venue_ms = pair.engine.sink(), pair.now_ns // 10**6 - pair.lag_ms.get(conversion, 0)
+        sink.quote(sink.slot(conversion), pair.now_ns, 1 - half, 1 + half, 1.0, 1.0, venue_ms)
+
+    pair.before_step = quote_the_rate
+    pair.run(600)
+    pair.lag_ms[conversion], half = lag_ms, half_width_bps * 1e-4
+    assert pair.both(30.0)["action"] == action
+    assert pair["crossing_bps"] == pytest.approx(2.0 + half_width_bps)

@@ -33,7 +33,7 @@ class _Position:
     def fill(self, now_ns: int) -> None:
         feed, size, is_buy = self.leg.feed, abs(self.order), self.order > 0.0
         best, shown = (feed.ask, feed.ask_size) if is_buy else (feed.bid, feed.bid_size)
-        slippage = 0.0 if size <= shown else self.leg.slippage(is_buy, now_ns)
+        slippage = 0.0 if size <= shown else self.leg.slippage_now(is_buy, now_ns)
         if not math.isfinite(slippage):
             slippage = max(_LEAST_PENALTY, self.leg.width())
         price = (best if feed.quotes else feed.price) * (1.0 + math.copysign(slippage, self.order))
@@ -158,9 +158,8 @@ class CrossExchangePaper(Paper):
     def _follow_signal(self, side: int) -> int:
         if self._node.status != LIVE:
             return 0 if self._node.status == HALTED else side
-        strategy = self._strategy
-        action = strategy.trigger.action_now(strategy.a.feed, strategy.b.feed)
-        return action or (strategy.holding() if side else 0)
+        action, holding = self._strategy.action_mark()
+        return holding if side else action
 
     def _follow_threshold(self, threshold: float, side: int) -> int:
         spread = self._strategy.spread

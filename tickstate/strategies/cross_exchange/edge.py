@@ -8,8 +8,10 @@ from tickstate.strategies.base import BPS
 from tickstate.strategies.cross_exchange.band import Band
 from tickstate.strategies.cross_exchange.bertram import optimal_entry
 from tickstate.strategies.cross_exchange.fading import Fading
+from tickstate.strategies.cross_exchange.interface import CrossExchangeSettings
 from tickstate.strategies.cross_exchange.leg import Leg
 from tickstate.strategies.cross_exchange.reversion import Reversion
+from tickstate.strategies.feed import Feed
 
 # Charged for what is not known: for a price, so many typical deviations; for funding, a rate.
 _UNKNOWN_DEVIATIONS, _UNKNOWN_LEAST = 2.0, 1.0 * BPS
@@ -23,6 +25,8 @@ class Edge(State):
 
     _a: Final[Leg]
     _b: Final[Leg]
+    _conversion: Final[Feed]
+    _is_converted: Final[bool]
     fading: Fading
     fees: Final[float]
 
@@ -47,8 +51,9 @@ class Edge(State):
     _break_even: Transient[float]
     _margin: Transient[float]
 
-    def __init__(self, a: Leg, b: Leg, latency_s: float) -> None:
-        self._a, self._b, self.fading = a, b, Fading(latency_s)
+    def __init__(self, a: Leg, b: Leg, conversion: Feed, settings: CrossExchangeSettings) -> None:
+        self._a, self._b, self.fading = a, b, Fading(settings.hedge_latency_s)
+        self._conversion, self._is_converted = conversion, settings.conversion is not None
         self.fees = 2.0 * (a.feed.fee("taker") + b.feed.fee("taker"))
 
     @compiled
@@ -73,13 +78,19 @@ class Edge(State):
     @compiled
     def price(self, band: Band, spread: float, now_ns: int) -> None:
         """The quick part, for each tick."""
-        self.crossing = self._a.crossing() + self._b.crossing()
-        a, b = self._a, self._b
+        a, b, rate = self._a, self._b, self._conversion
+        self.side = 1 if spread > band.basis else -1
+        self.crossing = a.crossing() + b.crossing()
+        if self._is_converted and rate.quotes:
+            # The true rate may lie anywhere in its book.
+            self.crossing += 0.5 * (rate.ask - rate.bid) / rate.mid
         known, funding = self.fees + self._unhedged_loss, self._funding_of_selling_a
         self.slippage, known_slippage = 0.0, 0.0
-        for leg in (a, b):
-            for is_buy in (True, False):
-                cost = leg.slippage(is_buy, now_ns)
+        for leg, buys_first in ((a, self.side < 0), (b, self.side > 0)):
+            for cost in (
+                leg.slippage_now(buys_first, now_ns),
+                leg.slippage(not buys_first, now_ns),
+            ):
                 self.slippage += cost
                 known_slippage += max(0.0, cost)
         # A guess comes on top of whatever part of the cost is known; max(0, NaN) is 0.
@@ -97,7 +108,6 @@ class Edge(State):
             self.allowance, funding = self.allowance + self._funding_guess, 0.0
         costs = known + self.allowance
 
-        self.side = 1 if spread > band.basis else -1
         self.convergence = self._share * abs(spread - band.basis)
         self.latency = self._unhedged_loss + self._missed * self.convergence
         self.funding = self.side * self._funding_of_selling_a
@@ -112,6 +122,11 @@ class Edge(State):
             self.upper_entry = max(band.upper, band.basis + reach + skew)
         else:
             self._break_even, self.lower_entry, self.upper_entry = 0.0, math.nan, math.nan
+
+    @compiled
+    def widening(self) -> float:
+        """How much more than usual it would cost to cross both books now."""
+        return self._a.widening() + self._b.widening()
 
     def unknown_costs(self) -> str | None:
         costs = {"crossing": self.crossing, "slippage": self.slippage, "funding": self.funding}

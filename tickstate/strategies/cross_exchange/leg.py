@@ -26,6 +26,8 @@ class Leg(State):
     _depth_until_ns: Transient[int]
     _buy_slippage: Transient[float]
     _sell_slippage: Transient[float]
+    _depth_bid: Transient[float]
+    _depth_ask: Transient[float]
 
     funding_rate: Transient[float]
     funding_ns: Transient[int]
@@ -45,6 +47,7 @@ class Leg(State):
             if has_book:
                 self._buy_slippage = walk_book(notice.asks, self.size)
                 self._sell_slippage = walk_book(notice.bids, self.size)
+                self._depth_bid, self._depth_ask = notice.bids[0][0], notice.asks[0][0]
         elif isinstance(notice, Funding) and abs(notice.rate) < 1.0 and notice.interval_s > 0.0:
             self.funding_rate, self.funding_ns = notice.rate, notice.next_ns
             self.funding_interval_s = notice.interval_s
@@ -64,6 +67,11 @@ class Leg(State):
         return 0.5 * (self.width() + self._typical_width)
 
     @compiled
+    def widening(self) -> float:
+        """Half of the book's width beyond the typical; max(0, NaN) is 0."""
+        return max(0.0, 0.5 * (self.width() - self._typical_width))
+
+    @compiled
     def slippage(self, is_buy: bool, now_ns: int) -> float:
         """Beyond the best price. Infinite if the book is too thin."""
         if self._is_inverse:
@@ -73,6 +81,16 @@ class Leg(State):
         if now_ns >= self._depth_until_ns:
             return math.nan
         return self._buy_slippage if is_buy else self._sell_slippage
+
+    @compiled
+    def slippage_now(self, is_buy: bool, now_ns: int) -> float:
+        """Quotes run ahead of the book. A better price than it held is good only for its size."""
+        feed, slippage = self.feed, self.slippage(is_buy, now_ns)
+        shown = feed.ask_size if is_buy else feed.bid_size
+        ahead = self._depth_ask - feed.ask if is_buy else feed.bid - self._depth_bid
+        if self.size > shown and ahead > 0.0:
+            slippage += (1.0 - shown / self.size) * ahead / feed.mid
+        return slippage
 
     @compiled
     def funding(self, hold_s: float, now_ns: int) -> float:

@@ -56,9 +56,9 @@ class CrossExchange(Strategy):
         self.a, self.b = (Leg(market, settings.size) for market in markets[:2])
         self.band = Band(settings.tail_probability, settings.basis_memory_s)
         self.reversion = Reversion()
-        self.edge = Edge(self.a, self.b, settings.hedge_latency_s)
-        self.trigger = Trigger(settings.confirm_s)
         self._conversion = markets[-1].feed
+        self.edge = Edge(self.a, self.b, self._conversion, settings)
+        self.trigger = Trigger(self.a.feed, self.b.feed, self._conversion, settings.confirm_s)
         if settings.conversion:
             self._conversion_power = _power(*(market.feed.instrument for market in markets))
 
@@ -67,7 +67,7 @@ class CrossExchange(Strategy):
         a, b, trigger = self.a.feed, self.b.feed, self.trigger
         if event == TRADE and (a if leg == 0 else b if leg == 1 else self._conversion).quotes:
             return False
-        action, side, status = trigger.action, self.edge.side, self.status
+        action, holding, side, status = trigger.action, trigger.holding, self.edge.side, self.status
         has_refitted = False
         if self._usable_until_ns and now_ns > self._seen_ns:
             if status == LIVE:
@@ -94,22 +94,24 @@ class CrossExchange(Strategy):
         is_halted = self.reversion.has_stopped or self._is_mismatched
         is_warm = self.band.samples >= _WARM_UP_SAMPLES
         self.status = HALTED if is_halted else LIVE if is_warm else WARMING
-        if event != TIMER or not trigger.pending:
+        if event != TIMER or not trigger.waiting_since_ns():
             self._seen_ns, self._heard_ns = now_ns, min(heard_ns(a), heard_ns(b))
         self.edge.price(self.band, self.spread, now_ns)
         if is_usable and self.status == LIVE:
-            trigger.judge(self.band, self.edge, self.spread, a, b, now_ns)
+            trigger.judge(self.band, self.edge, self.spread, now_ns)
         else:
-            trigger.action, trigger.pending = 0, 0
+            trigger.stand_down()
         if trigger.action and not action:
             self.reversion.watch(self.band, self.spread)
             self.edge.fading.start(self.spread, self.band.basis, now_ns)
-        if trigger.pending:
+        since_ns = trigger.waiting_since_ns()
+        if since_ns:
             # A repeated quote confirms too, but the strategy is not told of one.
-            waited_ns = now_ns - trigger.pending_since_ns
+            waited_ns = now_ns - since_ns
             pause_ns = max(10 * MILLISECOND_NS, waited_ns // 4) if waited_ns else 1
             self.wake_ns = min(self.wake_ns, now_ns + pause_ns)
-        has_switched = trigger.action != action or self.edge.side != side
+        has_switched = trigger.action != action or trigger.holding != holding
+        has_switched |= self.edge.side != side
         return has_moved or has_refitted or has_switched or self.status != status
 
     @compiled
@@ -159,13 +161,8 @@ class CrossExchange(Strategy):
             self.band.skip(math.inf)
             self.trigger.holding, self.status = 0, WARMING
 
-    def holding(self) -> int:
-        """The side to keep open. The trigger lets go of it only once the receipt time is over."""
-        return self.edge.side if self.trigger.holding == self.edge.side else 0
-
     def action_mark(self) -> tuple[int, int]:
-        action = self.trigger.action_now(self.a.feed, self.b.feed)
-        return action, action or self.holding()
+        return self.trigger.advice()
 
     def values(self, now_ns: int) -> CrossExchangeValues:
         band, edge, trigger, a, b = self.band, self.edge, self.trigger, self.a.feed, self.b.feed
