@@ -197,3 +197,14 @@ async def test_it_goes_live_in_the_daemon(tmp_path):
     async with playing(market) as venues, daemon_on(venues, tmp_path, strategies=strategies) as d:
         await until(lambda: d.read("p").values["holding"] not in (None, "none"), 120)
         assert d.read("p").values["triggers"] > 0
+
+
+def test_a_jump_spoils_neither_hedge_ratio_nor_deviation_for_after_a_resume():
+    a, b, _, _ = WHOLE
+    jumped, steady = engine_with(), engine_with()
+    assert play(jumped, a[:520] * np.where(np.arange(520) < 500, 1, 3), b[:520])[-1].reason
+    jumped.resume("p", jumped.now_ns)
+    after = play(jumped, 3 * a[520:530], b[520:530], first_day=520)[-1].values
+    expected = play(steady, a[:530], b[:530])[-1].values
+    for name in "hedge_ratio", "upper_bps":
+        assert after[name] == pytest.approx(expected[name], rel=0.05)

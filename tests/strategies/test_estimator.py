@@ -17,6 +17,7 @@ from tickstate.estimators import (
     TimeWeightedMoments,
 )
 from tickstate.signals import Value
+from tickstate.ticks import FeedStatus
 
 A, B, S = "binance:BTC/USDT", "bybit:BTC/USDT", "series:x"
 GUIDE = ROOT / "docs" / "estimators.md"
@@ -166,3 +167,17 @@ def test_a_restart_keeps_what_still_means_the_same(change, samples):
 def test_mistakes_in_the_settings_are_named(table, message):
     with pytest.raises(SettingsError, match=f"strategies.e.*{message}"):
         engine_with(e={"instrument": S, "estimator": "Moments"} | table)
+
+
+@pytest.mark.parametrize("is_reported", [False, True])
+def test_a_price_is_not_taken_to_hold_through_an_outage(is_reported):
+    held = {"instrument": A, "estimator": "TimeWeightedMoments", "parameters": {"half_life_s": 1e9}}
+    returns = {"instrument": A, "estimator": "Moments", "field": "return_bps"}
+    engine = engine_with(held=held, returns=returns)
+    for start_s, price in (0, 100.0), (86_400, 110.0):
+        for second in range(start_s, start_s + 600):
+            engine.trade(A, T0 + second * SECOND, price)
+        if is_reported:
+            engine.notice(engine.now_ns, FeedStatus(A, "down"))
+    assert engine.signal("held").values["mean"] == pytest.approx(105.0, abs=0.05)
+    assert (engine.signal("returns").values["mean"] == 0.0) == is_reported

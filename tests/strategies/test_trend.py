@@ -117,3 +117,12 @@ def test_a_series_that_is_not_a_price_halts_until_it_is_one():
 def test_settings_that_cannot_work_are_refused(table, message):
     with pytest.raises(SettingsError, match=message):
         engine_for(**table)
+
+
+def test_a_close_from_before_an_outage_gives_no_live_position():
+    engine = engine_for(instrument="x:A")
+    assert play_bars(engine, np.linspace(100, 110, 30))[-1].values["position"] == 1
+    engine.trade("x:A", START + 1000 * MINUTE + SECOND, 70.0)
+    assert engine.signal("t").reason == "waiting for the first bar since the outage to close"
+    [signal] = play_bars(engine, [70.0], first=1001)
+    assert (signal.status, signal.values["position"]) == ("live", 0)

@@ -25,7 +25,7 @@ from tickstate.strategies.base import (
 )
 from tickstate.strategies.market import Market
 from tickstate.strategies.sampler import FIELDS, Input, Sampler, instruments_in
-from tickstate.ticks import SECOND_NS
+from tickstate.ticks import SECOND_NS, FeedStatus, Notice
 
 _MOST_VALUES = 256
 
@@ -99,6 +99,10 @@ class EstimatorStrategy(Strategy):
             self.samples, self._refusal = self.samples + 1, None
         self._set_status()
         return True
+
+    def on_notice(self, leg: int, notice: Notice, now_ns: int) -> None:
+        if isinstance(notice, FeedStatus) and notice.state != "open":
+            self._sampler.interrupt()
 
     def on_restart(self, downtime_s: float, now_ns: int) -> None:
         # The estimator alone is reset when a parameter that it depends on has changed.

@@ -83,6 +83,7 @@ class Sampler:
         self._clocks = [name for name in _CLOCKS if name in self._kinds and name not in given]
         self._held: dict[str, Any] | None = None
         read = [s for sources in self._sources.values() for s in sources if isinstance(s, _Source)]
+        self._read = read
         self.subject = ", ".join(f"{s.feed.instrument.id} {s.field}" for s in read)
         events = {FIELDS[source.field][0] for source in read if source.feed is feeds[0]}
         self._event = TRADE if TRADE in events else QUOTE if QUOTE in events else _PRICE
@@ -107,6 +108,12 @@ class Sampler:
         is_renewed = moves_price if self._event == _PRICE else event == self._event
         return is_renewed and all(now_ns < feed.fresh_until_ns for feed in self._feeds[1:])
 
+    def interrupt(self) -> None:
+        """Ticks are being missed, so no return or duration may span the gap."""
+        self._held = None
+        for source in self._read:
+            source.earlier = math.nan
+
     def take(self, now_ns: int, elapsed_s: float) -> dict[str, Any] | None:
         """The arguments by name, or None if one is not known yet."""
         read = {name: [source() for source in sources] for name, sources in self._sources.items()}
@@ -118,6 +125,11 @@ class Sampler:
         }
         if "duration_s" in self._clocks:  # it is the last value that has held for that long
             sample, self._held = self._held, sample
+            feed = self._feeds[0]
+            has_been_silent = now_ns - feed.pace.resumed_ns < elapsed_s * SECOND_NS
+            # A series holds until its user says otherwise; a silent market's price is unknown.
+            if has_been_silent and feed.instrument.venue != "series":
+                elapsed_s = min(elapsed_s, feed.pace.allowed_ns / SECOND_NS)
         times = {name: now_ns / SECOND_NS if name == "t" else elapsed_s for name in self._clocks}
         return None if sample is None else sample | times
 

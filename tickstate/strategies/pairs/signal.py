@@ -93,7 +93,8 @@ class PairSignal(State):
         self.is_resuming = False
         self.bars += 1
 
-        if not self.breakage:
+        was_intact = not self.breakage
+        if was_intact:
             if is_continued and long_run.count >= 2 * WINDOW:
                 before = long_run.deviation(self._x, self._y)
                 self.watch.update(before, long_run.deviation(x, y) - before, is_warm)
@@ -115,6 +116,9 @@ class PairSignal(State):
             self._recent[WINDOW - 1] = min(max(self._zscore, -MOST_FEATURE), MOST_FEATURE)
         self._trade(a, b, is_warm and not self.breakage)
 
+        if self._is_online and was_intact and self.breakage == JUMPED:
+            # The jump is a new level. Learned from, it would spoil the line for after a resume.
+            line.move_to(x, y)
         # A price that may be a break must not widen the deviation that it is judged by.
         if (self._is_online or not is_warm) and (self.breakage or not self.far_bars):
             line.learn(x, y)

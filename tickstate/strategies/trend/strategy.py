@@ -14,6 +14,8 @@ from tickstate.strategies.trend.settings import TrendSettings, TrendValues
 from tickstate.ticks import NEVER_NS, NOTICE, QUOTE, SECOND_NS, TRADE
 
 _LEAST_RECOUNT_NS = SECOND_NS // 10
+# After an outage, a close that is older than a long weekend says nothing of the present.
+_OLDEST_CLOSE_BARS = 5
 
 
 @state
@@ -31,6 +33,7 @@ class Trend(Strategy):
     _recount_ns: Transient[int] = NEVER_NS
     # The leg whose last value has no logarithm.
     _bad_leg: Transient[int] = NO_LEG
+    _is_behind: Transient[bool]
 
     def __init__(self, settings: TrendSettings, markets: Sequence[Market]) -> None:
         self.settings, self.feeds = settings, tuple(market.feed for market in markets)
@@ -51,13 +54,16 @@ class Trend(Strategy):
             else:
                 if leg == self._bad_leg:
                     self._bad_leg = NO_LEG
+                if self.feeds[leg].pace.resumed_ns == now_ns:
+                    self._is_behind = now_ns - bars.closed_ns > _OLDEST_CLOSE_BARS * bars.length_ns
                 if bars.take(leg, price, now_ns):
                     self._close_bar()
         is_due = event == NOTICE or now_ns >= min(self._recount_ns, self.valid_until_ns)
         if is_due and len(self.feeds) > 1:
             self._recount(now_ns)
         self.wake_ns = min(bars.end_ns + 1 if bars.end_ns else NEVER_NS, self._recount_ns)
-        self.status = LIVE if self.rule.crossover.count >= self.rule.bars_needed else WARMING
+        is_warm = self.rule.crossover.count >= self.rule.bars_needed and not self._is_behind
+        self.status = LIVE if is_warm else WARMING
         if self._bad_leg != NO_LEG:
             self.status = HALTED
         return self.rule.crossover.count != count
@@ -65,6 +71,7 @@ class Trend(Strategy):
     @compiled
     def _close_bar(self) -> None:
         self.bars.close()
+        self._is_behind = False
         self.rule.update(self.bars.log_close)
 
     @compiled
@@ -115,4 +122,6 @@ class Trend(Strategy):
             fresh = sum(feed.problem(now_ns) is None for feed in self.feeds)
             return f"{fresh} of {len(self.feeds)} instruments are fresh; {self._quorum} are needed"
         seen, needed = self.rule.crossover.count, self.rule.bars_needed
+        if seen >= needed and self._is_behind:
+            return "waiting for the first bar since the outage to close"
         return f"{seen} of {needed} bars of {self.settings.bar_s:g} s seen"
