@@ -248,3 +248,16 @@ def test_compiled_and_interpreted_agree_on_wild_ticks():
     assert all(0 <= values[name] <= 1 for name in ("pin", "vpin", "toxicity"))
     with interpreted():
         assert final_values(ticks) == pytest.approx(values)
+
+
+@pytest.mark.parametrize(("sign", "side"), [(1, "buy"), (-1, "sell")])
+@pytest.mark.parametrize(("step_bps", "is_toxic"), [(0.5, True), (0.0, False)])
+def test_many_small_orders_are_toxic_if_they_move_the_price(sign, side, step_bps, is_toxic):
+    coin = "venue:COIN/USD"
+    engine = Engine({"watch": [coin]})
+    for second in range(1, 601):
+        engine.trade(coin, second * 10**9, 100.0, 1.0, "buy" if second % 2 else "sell")
+    for order in range(1, 301):
+        price = 100.0 * (1 + sign * step_bps * 1e-4 * order)
+        engine.trade(coin, 600 * 10**9 + order * 10**8, price, 0.1, side)
+    assert (sign * engine.signal(coin).values["pressure"] > 0.7) == is_toxic

@@ -122,6 +122,8 @@ class FlowToxicity(Estimator):
         reach_squared = usual_move * usual_move * self._horizon_orders + _LEAST_REACH**2
         move = self._move * math.copysign(1.0, self._net)
         if move * abs(move) > _CHANCE_REACHES**2 * pace * reach_squared:
+            # Small orders that move the price are no dust, but slices of a large one.
+            share += (raw_share - share) * belief**4
             x += share**2 * (move / math.sqrt(reach_squared) - _CHANCE_REACHES * math.sqrt(pace))
             if 0.5 * x > abs(self._alarm):
                 self._alarm = math.copysign(0.5 * x, self._net)
