@@ -10,7 +10,7 @@ from tests.store.running import X, ask, daemon_in, fill, journal, ledger, push, 
 from tests.support import SECOND, T0, daemon_on, feed_engine, playing, until
 from tickstate import Engine
 from tickstate.errors import InputError
-from tickstate.signals import Value
+from tickstate.signals import Fill, Inventory, Value
 from tickstate.simulator.market import Asset, Product, SimulatedMarket
 from tickstate.store import Store, StoreError, save_state
 from tickstate.store import store as store_module
@@ -192,3 +192,36 @@ async def test_a_replay_becomes_the_priors_of_a_live_run(tmp_path):
         assert daemon.engine.markets[name].feed.pace.allowed_ns < 60 * SECOND
         with pytest.raises(StoreError, match="another tickstate is running"):
             await asyncio.to_thread(save_state, engine, tmp_path / "state")
+
+
+@pytest.mark.parametrize("references", [[], ["kraken:USDC/USD"], ["bybit:USDC/USDT"]])
+def test_a_depeg_and_its_position_outlast_a_change_of_references(references):
+    def engine_with(references):
+        usdc = {"kind": "stablecoin", "instrument": own, "references": references}
+        return Engine({"strategies": {"usdc": usdc}})
+
+    own, before = "binance:USDC/USDT", "coinbase:USDC/USD"
+    old, new = engine_with([before]), engine_with(references)
+    old.send("usdc", T0, Inventory(500.0))
+    for name in (own, before):
+        old.quote(name, T0, 0.9499, 0.9501)
+    assert new.restore(old.checkpoint("usdc"), T0 + SECOND) == []
+
+    def after_par_at(second):
+        for name in (own, *references):
+            new.quote(name, T0 + second * SECOND, 0.99995, 1.00005, second, second)
+        return new.signal("usdc")
+
+    signal = after_par_at(2)
+    assert (signal.status, signal.values["position"]) == ("halted", 500.0)
+    # It does not wait for the reference that has gone.
+    assert [after_par_at(second) for second in range(3, 1200)][-1].status == "live"
+
+
+def test_a_fill_counts_once_however_its_instrument_is_named():
+    own, leader = "bybit:BTC/USDT", "binance:BTC/USDT"
+    maker = {"kind": "market_making", "instrument": own, "leader": leader}
+    engine = Engine({"strategies": {"mm": maker}})
+    names = [None, own, own.upper(), leader, leader.lower()]
+    fills = [Fill("buy", 100.0, 1.0, id="7", instrument=name) for name in names]
+    assert [engine.send("mm", T0, fill) for fill in fills] == [True, False, False, True, False]

@@ -92,7 +92,7 @@ class Keeper:
         if engine.send(name, now_ns, message):
             if isinstance(message, Value) and name in engine.markets:
                 touched = engine.resting_on(name)
-            if key := input_key(name, message):
+            if key := input_key(engine.channels[name], message):
                 self.writer.batch.input_keys.append(key)
             self.journal.note_json(
                 name, "value" if isinstance(message, Value) else "input", message

@@ -177,7 +177,7 @@ class Engine:
         Gives False, and changes nothing, if an input with that `id` has been applied before.
         """
         channel = self.channels[name]
-        if (key := input_key(name, message)) in self.input_keys:
+        if (key := input_key(channel, message)) in self.input_keys:
             return False
         check_numbers(message)
         self._router.advance(now_ns)

@@ -4,19 +4,25 @@ from collections import OrderedDict
 
 import msgspec
 
+from tickstate.engine.channel import Channel
 from tickstate.errors import InputError
 from tickstate.signals import AnyInput
 from tickstate.strategies.feed import LARGEST
+from tickstate.ticks import Instrument
 
 MOST_INPUT_KEYS = 100_000
 
 
-def input_key(name: str, message: AnyInput) -> str | None:
+def input_key(channel: Channel, message: AnyInput) -> str | None:
     """What makes two inputs the same one. Venues number their fills each by itself."""
     if message.id is None:
         return None
-    tag, instrument = type(message).__struct_config__.tag, getattr(message, "instrument", None)
-    return f"{name} {tag} {instrument or ''} {message.id}"
+    tag, given = type(message).__struct_config__.tag, getattr(message, "instrument", None)
+    instrument = Instrument.parse(given).id if given else ""
+    # The first leg is meant if none is named.
+    if channel.legs and instrument == channel.legs[0].feed.instrument.id:
+        instrument = ""
+    return f"{channel.name} {tag} {instrument} {message.id}"
 
 
 def remember_key(keys: OrderedDict[str, None], key: str | None) -> None:

@@ -60,7 +60,7 @@ class RecordingEngine(Engine):
                 self._tape.flush()
             return is_new
         # Even an input that is refused may halt its strategy.
-        if input_key(name, message) not in self.input_keys:
+        if input_key(self.channels[name], message) not in self.input_keys:
             self._note(now_ns, Sent(name, message))
         return super().send(name, now_ns, message)
 

@@ -92,7 +92,8 @@ class Wiring:
             raise SettingsError(f"strategies.{name}: {error}") from None
         required = [self.markets[leg].feed for leg in entry.required_legs()]
         kind = " ".join([entry.cls.kind, *entry.settings.subject()])
-        subjects = self._subjects(kind, [(leg.feed.instrument, leg.feed.terms) for leg in legs])
+        about = map(Instrument.parse, entry.settings.subject_instruments())
+        subjects = self._subjects(kind, [(i, self.markets[i.id].feed.terms) for i in about])
         return Channel(name, strategy, legs, required, self._repeats, entry, subjects)
 
     def _subjects(self, kind: str, legs: Sequence[tuple[Instrument, Terms]]) -> list[str]:

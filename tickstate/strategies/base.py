@@ -52,12 +52,16 @@ class StrategySettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         """Legs whose order book the strategy wants as `Depth` notices."""
         return []
 
+    def subject_instruments(self) -> list[str]:
+        """Legs that the learned state is about: it is not kept across a change of them."""
+        return self.instruments()
+
     def within(self, folder: Path) -> Self:
         """With any files that it names found from `folder`, in which the settings file lies."""
         return self
 
     def subject(self) -> list[str]:
-        """What else, beside the legs, the learned state is about: it is not kept across a change.
+        """What else the learned state is about.
 
         By default, each list of names, such as the arms of a bandit.
         """

@@ -62,6 +62,10 @@ class StablecoinSettings(StrategySettings, frozen=True):
     def optional_instruments(self) -> list[str]:
         return [name for name in self.instruments()[1:] if name != self.hedge()]
 
+    def subject_instruments(self) -> list[str]:
+        """A depeg and a position outlast a change of references."""
+        return [self.instrument]
+
     def hedge(self) -> str | None:
         """The reference that is the second leg. A pool's pair is checked once it is known."""
         own = Instrument.parse(self.instrument)

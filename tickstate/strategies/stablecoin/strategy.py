@@ -35,6 +35,8 @@ class _Saved(Struct, forbid_unknown_fields=True):
     position: Position
     ledger: dict[str, Any] | None
     triggers: int
+    # The second leg, against which the gap was measured.
+    hedge: str | None
 
 
 class Stablecoin(Strategy):
@@ -49,6 +51,7 @@ class Stablecoin(Strategy):
         self.trigger = Trigger(settings, self.markets)
         self._ledger = Ledger([markets[0].feed])
         self._pulse = _Pulse(len(markets))
+        self._hedge_name = self.markets.hedge.name if self.markets.hedge else None
 
     def on_notice(self, leg: int, notice: Notice, now_ns: int) -> None:
         market, pulse = self.markets.legs[leg], self._pulse
@@ -160,17 +163,23 @@ class Stablecoin(Strategy):
         learned = watch.moments.save(), watch.is_unsure, watch.guard
         ledger = None if math.isnan(self._ledger.total) else self._ledger.save()
         saved: dict[str, Any] = msgspec.to_builtins(
-            _Saved(*learned, trigger.position, ledger, trigger.triggers)
+            _Saved(*learned, trigger.position, ledger, trigger.triggers, self._hedge_name)
         )
         return saved
 
     def restore(self, saved: dict[str, Any]) -> None:
         trigger, watch, parts = self.trigger, self.trigger.watch, msgspec.convert(saved, _Saved)
-        watch.moments.restore(parts.moments)
+        if parts.hedge == self._hedge_name:
+            watch.moments.restore(parts.moments)
+            watch.is_unsure = parts.is_unsure
+        else:
+            parts.position.exit_gap_bps = None
         if parts.ledger:
             self._ledger.restore(parts.ledger)
-        watch.is_unsure, watch.guard = parts.is_unsure, parts.guard
-        trigger.position, trigger.triggers = parts.position, parts.triggers
+        names = [leg.name for leg in self.markets.legs]
+        parts.guard.off_par = [name for name in parts.guard.off_par if name in names]
+        watch.guard, trigger.position = parts.guard, parts.position
+        trigger.triggers = parts.triggers
 
     def reason(self, now_ns: int) -> str:
         if self.trigger.watch.guard.cause:
