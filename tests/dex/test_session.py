@@ -23,6 +23,14 @@ def with_a_buy():
     return wire, orphans
 
 
+def wait(wire, seconds, is_answering=True):
+    for _ in range(round(2 * seconds)):
+        wire.now_ns += 10**9 // 2
+        wire.session.expire(wire.now_ns)
+        if is_answering:
+            wire.answer()
+
+
 def test_it_finds_the_tokens_their_decimals_and_the_fee():
     wire = Wire(SimulatedPool(1.0002, 10**22, 500, (("DAI", 18), ("USD₮0\n<b>", 6))))
     [state] = wire.states
@@ -200,7 +208,64 @@ def test_a_silent_node_is_given_up():
     wire = Wire()
     wire.push(wire.node.mine().header)
     with pytest.raises(VenueError, match="has not answered"):
-        wire.session.expire(wire.session.deadline_ns)
+        wait(wire, 16, is_answering=False)
+
+
+def test_a_subscription_that_dies_on_a_sound_socket_is_made_anew():
+    wire = Wire()
+    for _ in range(20):
+        wire.block()
+    wait(wire, 10)
+    assert wire.requests[-1]["method"] == "eth_getBlockByNumber", "a resting chain is only asked"
+    wire.node.mine([GAP])
+    with pytest.raises(VenueError, match="no longer announces"):
+        wait(wire, 3.5)
+    wire.connect()
+    assert (wire.states[-1].price, len(wire.trades)) == (pytest.approx(GAP), 1)
+
+
+def test_a_node_at_its_usual_pace_is_not_polled_and_a_stuck_one_is_left():
+    wire = Wire(table={"max_head_age_s": 120})
+    wire.requests.clear()
+    for _ in range(20):
+        wait(wire, 12)
+        wire.block()
+    assert "eth_getBlockByNumber" not in {request["method"] for request in wire.requests}
+    wait(wire, 120)
+    with pytest.raises(VenueError, match="no new block"):
+        wait(wire, 60)
+
+
+def refusing_hashes(monkeypatch, methods):
+    answer = SimulatedNode.answer
+
+    def answer_numbers(node, method, *params):
+        if method in methods and "blockHash" in str(params):
+            raise RefusalError("invalid params")
+        return answer(node, method, *params)
+
+    monkeypatch.setattr(SimulatedNode, "answer", answer_numbers)
+
+
+@pytest.mark.parametrize("methods", [["eth_getLogs"], ["eth_call", "eth_getLogs"]])
+def test_a_node_that_takes_no_block_hash_is_asked_by_number(monkeypatch, methods):
+    refusing_hashes(monkeypatch, methods)
+    with monkeypatch.context() as patch:
+        patch.setattr(Wire, "connect", lambda wire: None)
+        wire = Wire()
+    if "eth_call" in methods:
+        with pytest.raises(VenueError, match="eth_call: invalid params"):
+            wire.connect()
+    wire.connect()
+    wire.block(GAP)
+    assert (wire.signal.status, len(wire.trades)) == ("live", 1)
+    # The block is replaced while it is read, so its number now means another.
+    wire.push(wire.node.mine([1.0]).header)
+    wire.node.undo(1)
+    wire.node.mine([0.95])
+    wire.answer()
+    assert wire.signal.status == "stale"
+    assert [state.price for state in wire.states] == pytest.approx([1.0, GAP])
 
 
 @pytest.mark.parametrize(("pair", "i", "j"), [("USDC/USDT", 1, 2), ("usdt/dai", 2, 0)])

@@ -1,6 +1,9 @@
 """Tells a stream that has died from one that is quiet, by its own pace."""
 
+from tickstate.ticks import SECOND_NS
+
 LOOK_EVERY_S = 0.5
+LOOK_EVERY_NS = round(LOOK_EVERY_S * SECOND_NS)
 
 _MARGIN = 4.0
 _PRIOR_S, _PRIOR_MESSAGES = 30.0, 1.0

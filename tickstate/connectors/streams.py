@@ -9,7 +9,7 @@ from typing import ClassVar, Generic, Literal, TypeVar
 
 from tickstate.connectors.book import OrderBook
 from tickstate.connectors.protocol import Frame, Listing, MarketSession, VenueError
-from tickstate.connectors.silence import LOOK_EVERY_S, Silence
+from tickstate.connectors.silence import LOOK_EVERY_NS, LOOK_EVERY_S, Silence
 from tickstate.connectors.tagged import frame_decoder
 from tickstate.ticks import MILLISECOND_NS, SECOND_NS, FeedStatus, Funding, Rejected, Sink
 
@@ -17,7 +17,6 @@ Kind = Literal["quotes", "trades", "depth", "funding"]
 KINDS: tuple[Kind, ...] = ("quotes", "trades", "depth", "funding")
 
 _LEAST_SILENCE_S = {"quotes": 2.0, "trades": 3.0, "depth": 2.0, "funding": 8.0}
-_LOOK_EVERY_NS = round(LOOK_EVERY_S * SECOND_NS)
 _RETRY_NS = 3 * SECOND_NS
 _MOST_OPEN_REQUESTS = 1000
 _STREAM_NAME = re.compile(rb'"(?:stream|topic)": ?"([^"]+)"')
@@ -118,7 +117,7 @@ class StreamSession(MarketSession, Generic[_S]):
         self._requests.clear()
         self.outgoing.clear()
         self.outgoing += self.greeting()
-        self.deadline_ns = now_ns + _LOOK_EVERY_NS
+        self.deadline_ns = now_ns + LOOK_EVERY_NS
         for symbol in self._symbols.values():
             symbol.book.forget(now_ns)
 
@@ -131,7 +130,7 @@ class StreamSession(MarketSession, Generic[_S]):
             symbol.book.forget(now_ns)
 
     def expire(self, now_ns: int) -> None:
-        self.deadline_ns = now_ns + _LOOK_EVERY_NS
+        self.deadline_ns = now_ns + LOOK_EVERY_NS
         if self.outgoing:
             return
         messages = sum(stream.messages for stream in self._wanted)

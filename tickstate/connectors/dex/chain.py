@@ -51,9 +51,10 @@ class Chain:
             return Advance([], is_broken=True)
         wanted = min(*self._hashes, head.number) if fork is None else fork + 1
         first = max(wanted, head.number - MOST_BACKFILL_BLOCKS)
-        logs = yield from self._backfill(first, head.number - 1)
-        # By hash, since a node that lacks the block then refuses instead of finding nothing.
-        logs += yield from get_logs(self._filter, blockHash=head.hash)
+        logs = yield from self._backfill(first, head.number - head.is_named_by_hash)
+        if head.is_named_by_hash:
+            # A node that lacks the block then refuses, instead of finding nothing.
+            logs += yield from get_logs(self._filter, blockHash=head.hash)
         in_order = sorted({log.position: log for log in logs if not log.removed}.items())
         return Advance([log for _, log in in_order], first > wanted or self.is_undone_after(fork))
 

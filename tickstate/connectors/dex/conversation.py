@@ -35,6 +35,7 @@ class Conversation:
         self._outgoing, self._ids = outgoing, itertools.count(1)
         self._task: Asking[None] | None = None
         self._replies: dict[Any, Message | None] = {}
+        self._methods: dict[Any, str] = {}
         self.deadline_ns = NEVER_NS
 
     @property
@@ -63,14 +64,15 @@ class Conversation:
             if replies is None:
                 requests = next(task)
             elif refusal := next((reply for reply in replies if reply.error), None):
-                requests = task.throw(RpcError(refusal.problem))
+                requests = task.throw(RpcError(f"{self._methods[refusal.id]}: {refusal.problem}"))
             else:
                 requests = task.send([reply.result for reply in replies])
         except StopIteration:
             return
         self._task, self.deadline_ns = task, now_ns + REPLY_TIMEOUT_S * SECOND_NS
+        self._methods = {}
         for method, params in requests:
             number = next(self._ids)
-            self._replies[number] = None
+            self._replies[number], self._methods[number] = None, method
             request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
             self._outgoing.append(msgspec.json.encode(request))

@@ -39,6 +39,8 @@ class Head(Struct, frozen=True):
     parent_hash: str
     time_s: int
     base_fee_wei: int
+    # In requests; otherwise by its number.
+    is_named_by_hash: bool = True
 
     @classmethod
     def parse(cls, block: dict[str, Any] | None) -> "Head":
@@ -93,7 +95,8 @@ def address_of(word: int) -> str:
 def call(head: Head, address: str, selector: str, *arguments: int) -> Request:
     """Naming the block by its hash means that no answer can come from another fork."""
     message = {"to": address, "data": f"0x{selector}{encode(*arguments)}"}
-    return Request("eth_call", [message, {"blockHash": head.hash}])
+    block = {"blockHash": head.hash} if head.is_named_by_hash else hex(head.number)
+    return Request("eth_call", [message, block])
 
 
 def read(*calls: Request) -> Asking[list[list[int]]]:
