@@ -90,7 +90,9 @@ class SimulatedNode:
         if method == "eth_getLogs":
             return [log for block in self._blocks(params[0]) for log in block.logs]
         if method == "eth_call":
-            [block] = self._blocks(params[1])
+            name = params[1]
+            span = name if isinstance(name, dict) else {"fromBlock": name, "toBlock": name}
+            [block] = self._blocks(span)
             if (output := block.pool.call(params[0]["to"], params[0]["data"])) is None:
                 raise RefusalError("execution reverted")
             return output
