@@ -154,6 +154,16 @@ def test_quotes_without_a_time_are_as_late_as_the_trades(stream):
     assert stream.quote().status == "live"
 
 
+def test_trades_that_alone_are_late_are_not_live(stream):
+    for _ in range(20):
+        stream.quote(lag_s=0.1), stream.trade(lag_s=0.1)
+    assert stream.trade(lag_s=5.1).reason == f"{A}: the trades arrive 5.0 s late"
+    assert set(stream.flow(140, lag_s=0.1)) == {"stale"}
+    assert stream.flow(20, lag_s=0.1)[-1] == "live"
+    stream.trade(lag_s=5.1), stream.trade(lag_s=0.1)
+    assert stream.quote(lag_s=0.1).status == "live"
+
+
 def test_a_slow_drift_of_the_clocks_is_never_lag():
     stream = Stream()
     for minute in range(3000):

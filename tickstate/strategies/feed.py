@@ -36,6 +36,8 @@ _JUDGED_GAP_NS = 45 * SECOND_NS
 _TRADE_MARGIN, _KNOWN_TRADE_TICKS = 5.0, 50
 # By then the stream has been asked for again, and this is a market without trades.
 _NO_MORE_TRADES_NS = 300 * SECOND_NS
+# A late trade casts doubt for this long, unless one comes on time. The next may be minutes away.
+_LATE_TRADE_NS = 3 * SECOND_NS
 # A change of the book is quoted within this time of its trade, before or after.
 _QUOTE_DUE_NS = round(LEAST_SILENCE_S * SECOND_NS)
 
@@ -49,6 +51,8 @@ class Feed(State):
     pace: Pace
     trade_pace: Transient[Pace]
     lag: Transient[Lag]
+    # Where quotes have a time too. Trades may come on another socket, and be late alone.
+    trade_lag: Transient[Lag]
     spikes: Transient[SpikeGuard]
     # The data can be trusted before this time, which is 0 while anything is in doubt.
     fresh_until_ns: Transient[int]
@@ -56,6 +60,7 @@ class Feed(State):
     # Ticks received before this time have waited in a buffer.
     backlog_until_ns: Transient[int]
     _alive_until_ns: Transient[int]
+    _trades_late_until_ns: Transient[int]
     _are_quotes_timed: Transient[bool]
     _are_trades_silent: Transient[bool]
 
@@ -101,7 +106,8 @@ class Feed(State):
         self.pace, self.spikes = Pace(terms.stale_after_s, least_s), SpikeGuard()
         least_s = max(least_s, terms.stale_after_s or 0.0)
         self.trade_pace = Pace(None, least_s, _TRADE_MARGIN, is_steady=False)
-        self.lag = Lag(terms.late_after_s or (_MOST_LAG_S if self.is_guarded else _MOST_POOL_LAG_S))
+        most_lag_s = terms.late_after_s or (_MOST_LAG_S if self.is_guarded else _MOST_POOL_LAG_S)
+        self.lag, self.trade_lag = Lag(most_lag_s), Lag(most_lag_s)
         self._fault: str | None = None
         self._status: FeedStatus | None = None
         self._status_ns = 0
@@ -163,6 +169,10 @@ class Feed(State):
         self.trades += 1
         if not self._are_quotes_timed:
             self.lag.measure(now_ns, venue_ms)
+        elif self.is_guarded and venue_ms:
+            self.trade_lag.measure(now_ns, venue_ms)
+            is_late = now_ns < self.trade_lag.late_until_ns
+            self._trades_late_until_ns = now_ns + _LATE_TRADE_NS if is_late else 0
         # Trades cannot vouch for quotes, which come on a stream of their own.
         if has_quotes:
             self._are_trades_silent = False
@@ -203,7 +213,8 @@ class Feed(State):
 
     @compiled
     def _settle(self, now_ns: int) -> None:
-        if now_ns < self.lag.late_until_ns or now_ns < self.backlog_until_ns:
+        late_until_ns = max(self.lag.late_until_ns, self._trades_late_until_ns)
+        if now_ns < late_until_ns or now_ns < self.backlog_until_ns:
             self._alive_until_ns = 0
         self.fresh_until_ns = 0 if self._are_trades_silent else self._alive_until_ns
 
@@ -267,6 +278,8 @@ class Feed(State):
         """What is wrong with a feed whose ticks keep coming."""
         if now_ns < self.lag.late_until_ns:
             return f"the data arrives {self.lag.lag_ns / SECOND_NS:.1f} s late"
+        if now_ns < self._trades_late_until_ns:
+            return f"the trades arrive {self.trade_lag.lag_ns / SECOND_NS:.1f} s late"
         if self.pace.last_ns < self.backlog_until_ns:
             return "the process was paused, and the data that waited is old"
         if self._are_trades_silent:
