@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support import SECOND, RecordingSink
-from tickstate.connectors.protocol import Listing, VenueError
+from tickstate.connectors.protocol import Listing
 from tickstate.connectors.venues.bybit import MARKETS
 from tickstate.ticks import SELL, Details, Rejected
 
@@ -59,13 +59,12 @@ def test_the_topics_of_a_refused_request_are_asked_for_in_halves(session):
     assert [r["args"] for r in sent(session)] == [request["args"][:1], request["args"][1:]]
 
 
-def test_it_pings_every_20_s_and_expects_an_answer(session):
+def test_it_pings_every_20_s_answered_or_not(session):
     sent(session)
     session.expire(19 * SECOND)
     assert sent(session) == []
     session.expire(20 * SECOND)
     receive(session, {"op": "ping", "success": True, "ret_msg": "pong"})
     session.expire(40 * SECOND)
-    assert sent(session) == [{"op": "ping"}] * 2
-    with pytest.raises(VenueError, match="pings"):
-        session.expire(60 * SECOND)
+    session.expire(60 * SECOND)
+    assert sent(session) == [{"op": "ping"}] * 3

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 
 import pytest
+from aiohttp import web
 
 from tests.connectors.venue_support import (
     FOUR,
@@ -18,8 +19,8 @@ from tests.connectors.venue_support import (
 )
 from tests.support import RecordingSink, playing, until
 from tickstate.connectors.network import retry_after_s
-from tickstate.connectors.pacing import Gate
-from tickstate.connectors.protocol import Listing
+from tickstate.connectors.pacing import Ban, Gate
+from tickstate.connectors.protocol import Listing, http_refusal
 from tickstate.connectors.venues.binance import MARKETS
 from tickstate.connectors.venues.binance.session import BinanceSession
 from tickstate.errors import SettingsError
@@ -152,6 +153,59 @@ async def test_on_a_quiet_market_only_a_socket_that_ignores_pings_is_replaced():
             await simulator.inject("half_open", SPOT)
             await until(lambda: "does not answer pings" in reasons(sink, SPOT))
             assert measured(connectors, "reconnects") == 1
+
+
+async def test_a_quiet_server_that_never_answers_a_ping_is_kept(monkeypatch):
+    monkeypatch.setattr(BinanceSession, "ping_after_s", 0.1)
+    monkeypatch.setattr(BinanceSession, "pong_within_s", 0.1)
+    monkeypatch.setattr(web.WebSocketResponse, "pong", lambda *_: asyncio.sleep(0))
+    async with (
+        Simulator(busy_market([SPOT]).products).serving() as simulator,
+        connected(venues=simulator.venue_settings(), watch=[SPOT]) as (connectors, _),
+    ):
+        await until(lambda: simulator.binance.connections)
+        await asyncio.sleep(2)
+        assert measured(connectors, "reconnects") == 0
+
+
+async def test_a_socket_that_dies_at_its_notice_hands_over_to_the_one_being_dialled():
+    products = busy_market([SPOT]).products
+    async with Simulator(products).serving() as simulator:
+        venue, table = simulator.binance, {"venues": simulator.venue_settings(), "watch": [SPOT]}
+        async with connected(**table) as (connectors, sink):
+            await until(lambda: is_subscribed(venue, products[0]))
+            await asyncio.sleep(0.7)
+            [old] = venue.connections
+            await venue.announce_shutdown(old)
+            await simulator.inject("reset", SPOT)
+            await until(lambda: reasons(sink, SPOT) and is_subscribed(venue, products[0]))
+            await assert_each_came_once(
+                sink, SPOT, await count_up(venue, products[0], lambda: len(sink.trades) > 100)
+            )
+            assert measured(connectors, "reconnects") == 1
+
+
+@pytest.mark.parametrize(("status", "is_kept"), [(418, True), (429, True), (451, False)])
+async def test_a_ban_for_too_many_requests_outlasts_a_restart(tmp_path, status, is_kept):
+    async with Simulator(busy_market([SPOT]).products).serving() as simulator:
+        venue = simulator.binance
+        venue.refusal = Refusal(status, time.monotonic() + 1000)
+        table = {"venues": simulator.venue_settings(), "watch": [SPOT], "state_dir": str(tmp_path)}
+        for _ in range(3):
+            async with connected(**table) as (connectors, sink):
+                await until(lambda: f"HTTP {status}" in reasons(sink, SPOT))
+                assert 800 < measured(connectors, "ban_left_seconds") <= 1001
+        assert len(venue.requests) == (1 if is_kept else 3)
+
+
+def test_a_saved_ban_runs_on_and_no_clock_or_damage_prolongs_it(tmp_path, monkeypatch):
+    path, now = tmp_path / "ban.json", time.time()
+    Ban(path).impose(http_refusal(418, 100))
+    for later_s, left_s in [(30, 70), (101, 0), (-3600, 100)]:
+        monkeypatch.setattr(time, "time", lambda later_s=later_s: now + later_s)
+        assert Ban(path).left_s == pytest.approx(left_s, abs=0.9)
+    path.write_bytes(path.read_bytes()[:20])
+    assert Ban(path).left_s == 0
 
 
 async def test_a_mistyped_symbol_is_asked_for_alone():

@@ -83,3 +83,18 @@ def test_one_pause_does_not_slow_the_next_alarm_but_two_do():
     alarms_s(silence, 1010, 2.5)
     silence.look(1020)
     assert alarms_s(silence, 1020, 10) == [10]
+
+
+@pytest.mark.parametrize(("quotes_a_look", "alarms"), [(10, [3.0, 18.0]), (0, [])])
+def test_trades_that_never_start_are_soon_asked_for_again_if_quotes_are_busy(quotes_a_look, alarms):
+    [session] = MARKETS[0].sessions(RecordingSink())
+    session.follow([Listing(Details("binance:BTC/USDT"), "BTCUSDT")], ())
+    quote = b'{"stream":"btcusdt@bookTicker","data":{"b":"1","B":"1","a":"2","A":"1"}}'
+    asked_s = []
+    for look in range(1, 50):
+        session.outgoing.clear()
+        session.receive_all([quote] * quotes_a_look, 0)
+        session.expire(look * SECOND // 2)
+        if any(b"@trade" in request for request in session.outgoing):
+            asked_s.append(look * LOOK_EVERY_S)
+    assert asked_s == alarms

@@ -78,6 +78,8 @@ class CcxtConnector:
         """Run until cancelled."""
         endpoint, delays_s, last_reason = self.endpoint, None, ""
         while True:
+            if endpoint.gate.ban.left_s:
+                self._report(endpoint.gate.ban.reason)
             await endpoint.gate.wait()
             started = time.monotonic()
             try:
@@ -89,10 +91,11 @@ class CcxtConnector:
             if reason != last_reason:
                 log.warning("%s: %s; reconnecting", endpoint.label, reason)
             endpoint.reconnects, last_reason = endpoint.reconnects + 1, reason
-            self._roster.report_unreachable(
-                f"cannot reach {endpoint.label}, still trying: {reason}"
-            )
+            self._report(reason)
             await asyncio.sleep(next(delays_s))
+
+    def _report(self, problem: str) -> None:
+        self._roster.report_unreachable(self.endpoint.label, problem)
 
     async def _converse(self) -> None:
         exchange, listing = self._new_exchange(), None
@@ -154,15 +157,14 @@ class CcxtConnector:
         self, status: int, reason: str, url: str, method: str, headers: Any, body: str, *rest: Any
     ) -> str:
         """ccxt's hook. Its own errors keep neither the status nor Retry-After."""
-        refusal = _refusal(status, headers)
-        self.endpoint.gate.shut(refusal.wait_s, str(refusal))
+        self.endpoint.gate.ban.impose(_refusal(status, headers))
         return body.strip()
 
     def _note_failure(self, error: Exception) -> str:
         cause, ban = error.args[0] if error.args else None, self.endpoint.gate.ban
         if status := getattr(cause, "status", None):
             error = _refusal(status, getattr(cause, "headers", None) or {})
-            ban.impose(error.wait_s, str(error))
+            ban.impose(error)
         return ban.reason if ban.left_s else str(error)[:200] or type(error).__name__
 
     async def _list(self, exchange: Any) -> None:

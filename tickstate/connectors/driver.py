@@ -41,6 +41,8 @@ class Endpoint:
     tap: Tap | None = None
     reconnects: int = 0
     unreadable_frames: int = 0
+    # A missing pong means nothing from a server that talks, but has never sent one.
+    answers_pings: bool = False
     # Gets a REST path of the given weight, for sessions that have `fetches`.
     fetch: Callable[[str, int], Awaitable[bytes]] | None = None
 
@@ -86,7 +88,7 @@ def _note_failure(error: Exception, endpoint: Endpoint) -> str:
         wait_s = retry_after_s(response.headers.get("Retry-After"))
         error = endpoint.refusal(int(response.status), wait_s)
     if isinstance(error, VenueError):
-        endpoint.gate.shut(error.wait_s, str(error))
+        endpoint.gate.ban.impose(error)
         return str(error)
     if isinstance(error, OSError) and not isinstance(error, ssl.SSLError | ConnectionResetError):
         endpoint.gate.refund()
@@ -105,6 +107,7 @@ class _Conversation:
         self._renew_at_ns = math.inf
         self._checked_ns = endpoint.clock()
         self._silent_s, self._has_pinged = 0.0, False
+        self._has_tried_ping = endpoint.answers_pings
 
     async def run(self) -> None:
         """It ends by raising the reason."""
@@ -144,6 +147,10 @@ class _Conversation:
             await self._renew()
         elif session.outgoing:
             link.send(session.outgoing.popleft())
+            if not self._has_tried_ping:
+                self._has_tried_ping = True
+                link.transport.send_ping()
+                await asyncio.sleep(session.send_interval_s)
             await asyncio.sleep(session.send_interval_s)
         else:
             wait_s = min((session.deadline_ns - now_ns) / SECOND_NS, _LONGEST_SLEEP_S)
@@ -152,6 +159,9 @@ class _Conversation:
     def _needs_ping(self, now_ns: int) -> bool:
         """Raises if the last ping has had its time."""
         since_ns = max(self._checked_ns, self._link.heard_ns)
+        self._endpoint.answers_pings |= self._link.has_ponged
+        if self._link.heard_ns and not self._endpoint.answers_pings:
+            return False
         if self._link.heard_ns >= self._checked_ns:
             self._silent_s, self._has_pinged = 0.0, False
         # A stall of this process is not the socket's silence.
@@ -176,6 +186,7 @@ class _Conversation:
             self._renew_at_ns = endpoint.clock() + LONGEST_BACKOFF_S * SECOND_NS
         else:
             session.is_ending = False
+            endpoint.reconnects += handover.has_gap
             self._renew_at_ns = endpoint.clock() + session.lifetime_s * SECOND_NS
 
     async def _fetch(self) -> None:

@@ -77,7 +77,7 @@ class ExchangeConnector:
                     delays_s, wait_s = None, 0.5
                 except VenueError as error:
                     self._report(str(error))
-                    endpoint.gate.shut(error.wait_s, str(error))
+                    endpoint.gate.ban.impose(error)
                     delays_s = delays_s or backoff_s(1.0, LONGEST_BACKOFF_S)
                     wait_s = next(delays_s)
                 await wait_at_most(self._changed.wait(), wait_s)
@@ -148,8 +148,7 @@ class ExchangeConnector:
         return outcome
 
     def _report(self, problem: str) -> None:
-        label = self.endpoint.label
-        self._roster.report_unreachable(f"cannot reach {label}, still trying: {problem}")
+        self._roster.report_unreachable(self.endpoint.label, problem)
 
     def _place_new(self, sockets: asyncio.TaskGroup) -> None:
         placed = {name for shard in self._shards for name in shard.instruments}

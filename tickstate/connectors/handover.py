@@ -27,6 +27,8 @@ class Handover:
         self._delivered: dict[str, int] = {}
         self._first_held: dict[str, int] = {}
         self._switched_ns = 0
+        # The old socket died before the new one was known to carry its streams.
+        self.has_gap = False
 
     async def run(self, old: Link, url: str, tls: ssl.SSLContext | None) -> Link:
         """Give the new link. If it raises, the old one is as it was."""
@@ -57,13 +59,20 @@ class Handover:
     async def _overlap(self, old: Link, url: str, tls: ssl.SSLContext | None) -> None:
         await self._new.dial(url, tls)
         greeting = self._session.greeting()
-        for frame in greeting:
+        for place, frame in enumerate(greeting):
+            await asyncio.sleep(self._session.send_interval_s if place else 0.0)
             self._new.send(frame)
-            await asyncio.sleep(self._session.send_interval_s)
-        await self._until(lambda: self._answers >= len(greeting), _ANSWERED_WITHIN_S)
+        try:
+            await self._until(
+                lambda: bool(old.failure) or self._answers >= len(greeting), _ANSWERED_WITHIN_S
+            )
+        except TimeoutError:
+            if not self._first_held:
+                raise
         if old.failure:
-            # The two never overlapped, so this is an ordinary loss of the connection.
-            raise old.failure
+            self.has_gap = True
+            self._session.report_down(self._clock(), str(old.failure))
+            return
         await asyncio.sleep(_LEAST_OVERLAP_S)
         with contextlib.suppress(TimeoutError):
             await self._until(lambda: bool(old.failure) or self._has_caught_up(), _MOST_OVERLAP_S)

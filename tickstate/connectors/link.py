@@ -40,6 +40,7 @@ class Link(picows.WSListener):
         # Set when the driver has something to do.
         self.attention = asyncio.Event()
         self.heard_ns = 0
+        self.has_ponged = False
         self._session, self._clock, self._on_open = session, clock, on_open
         self._now_ns = 0
         self._deadline_ns = 0
@@ -133,6 +134,7 @@ class Link(picows.WSListener):
     def _on_rare_frame(self, transport: picows.WSTransport, frame: picows.WSFrame) -> None:
         if frame.msg_type is picows.WSMsgType.PING:
             transport.send_pong(frame.get_payload_as_bytes())
+        self.has_ponged |= frame.msg_type is picows.WSMsgType.PONG
         if frame.msg_type is _CLOSE:
             raise VenueError(f"the venue closed the connection (code {frame.get_close_code():d})")
         if frame.msg_type in _DATA and not self.failure:

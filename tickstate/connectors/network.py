@@ -92,7 +92,7 @@ class Rest:
             if response.status not in (200, 400):
                 wait_s = retry_after_s(response.headers.get("Retry-After"))
                 refusal = self._refusal(response.status, wait_s)
-                self._gate.shut(refusal.wait_s, str(refusal))
+                self._gate.ban.impose(refusal)
                 raise refusal
             body = bytearray()
             async for chunk in response.content.iter_any():

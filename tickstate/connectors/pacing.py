@@ -1,9 +1,15 @@
 """How soon to try again."""
 
 import asyncio
+import contextlib
 import random
 import time
 from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from tickstate.connectors.protocol import VenueError
 
 
 def backoff_s(first_s: float = 0.25, longest_s: float = 30.0) -> Iterator[float]:
@@ -14,16 +20,36 @@ def backoff_s(first_s: float = 0.25, longest_s: float = 30.0) -> Iterator[float]
         delay_s = min(2.0 * delay_s, longest_s)
 
 
+class _SavedBan(msgspec.Struct):
+    reason: str
+    since_unix_s: float
+    for_s: float
+
+
 class Ban:
     """A venue's order to stay away. It holds for REST and sockets alike."""
 
-    def __init__(self) -> None:
-        self.reason = ""
+    def __init__(self, path: Path | None = None) -> None:
+        """`path` keeps it through a restart, since asking again makes a venue prolong it."""
+        self.reason, self._path = "", path
         self._ends_at = 0.0
+        if path:
+            with contextlib.suppress(OSError, ValueError):
+                saved = msgspec.json.decode(path.read_bytes(), type=_SavedBan)
+                served_s = max(time.time() - saved.since_unix_s, 0.0)
+                way_out = f"if the address has changed, delete {path.name} in state_dir and restart"
+                reason = f"{saved.reason} (said before this start; {way_out})"
+                self.impose(VenueError(reason, saved.for_s - served_s))
 
-    def impose(self, for_s: float, reason: str) -> None:
-        if for_s > self.left_s:
-            self._ends_at, self.reason = time.monotonic() + for_s, reason
+    def impose(self, refusal: VenueError) -> None:
+        if refusal.wait_s <= self.left_s:
+            return
+        self._ends_at, self.reason = time.monotonic() + refusal.wait_s, str(refusal)
+        if self._path and refusal.outlasts_restart:
+            saved = _SavedBan(self.reason, time.time(), refusal.wait_s)
+            # The store reports a folder that cannot be written.
+            with contextlib.suppress(OSError):
+                self._path.write_bytes(msgspec.json.encode(saved))
 
     @property
     def left_s(self) -> float:
@@ -35,7 +61,7 @@ class Ban:
 
 
 class Gate:
-    """Lets at most `count` through in any `window_s`, and none while it is shut.
+    """Lets at most `count` through in any `window_s`, and none during a ban.
 
     Half may pass at once and the rest are spread evenly, so nobody waits for a window to end.
     """
@@ -45,9 +71,6 @@ class Gate:
         self._window_s, self._each_s = window_s, 2.0 * window_s / count
         # When everything that has passed would have, at the even pace.
         self._paid_until = time.monotonic()
-
-    def shut(self, for_s: float, reason: str = "") -> None:
-        self.ban.impose(for_s, reason)
 
     async def wait(self, weight: int = 1) -> None:
         await self.ban.wait()

@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from msgspec import Raw
+
 from tickstate.ticks import NEVER_NS, Details, FeedStatus, Sink
 
 Frame = bytes | memoryview
@@ -15,9 +17,9 @@ Frame = bytes | memoryview
 class VenueError(Exception):
     """The venue refused, or the connection must be made anew. The driver waits and retries."""
 
-    def __init__(self, reason: str, wait_s: float = 0.0) -> None:
+    def __init__(self, reason: str, wait_s: float = 0.0, outlasts_restart: bool = False) -> None:
         super().__init__(reason)
-        self.wait_s = wait_s
+        self.wait_s, self.outlasts_restart = wait_s, outlasts_restart
 
 
 def http_refusal(http_status: int, retry_after_s: float) -> VenueError:
@@ -29,7 +31,9 @@ def http_refusal(http_status: int, retry_after_s: float) -> VenueError:
         451: ("the venue does not serve this region; retrying will not help", 900.0),
     }
     cause, wait_s = causes.get(http_status, ("the request failed", 0.0))
-    return VenueError(f"HTTP {http_status}: {cause}", retry_after_s or wait_s)
+    # A region or a firewall may be just what the restart has changed.
+    is_for_rate = http_status in (418, 429)
+    return VenueError(f"HTTP {http_status}: {cause}", retry_after_s or wait_s, is_for_rate)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,21 @@ class Listing:
 def stated_rule(*values: str | float | None) -> float | None:
     """The first of these that can be a step or a minimum."""
     return next((float(v) for v in values if v and 0.0 < float(v) < math.inf), None)
+
+
+def readable_listings(
+    entries: Sequence[Raw], read: Callable[[Raw], Listing | None]
+) -> list[Listing]:
+    """One odd entry must not stop a whole market, so it raises only if all are unreadable."""
+    listings, errors = [], []
+    for entry in entries:
+        try:
+            listings.append(read(entry))
+        except ValueError as error:
+            errors.append(error)
+    if errors and not listings:
+        raise errors[0]
+    return [listing for listing in listings if listing]
 
 
 class Session(ABC):

@@ -53,8 +53,9 @@ class Roster:
         self._sink.flush()
         return changed
 
-    def report_unreachable(self, reason: str) -> None:
+    def report_unreachable(self, venue: str, problem: str) -> None:
         """The list cannot be had. What already streams goes on."""
+        reason = f"cannot reach {venue}, still trying: {problem}"
         for instrument in self.instruments:
             if instrument not in self.trading:
                 self._tell(FeedStatus(instrument, "down", reason))

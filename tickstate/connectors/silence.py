@@ -32,13 +32,20 @@ class Silence:
     def _since_alarm_s(self) -> float:
         return self.silent_s - self._alarmed_at_s
 
-    def look(self, messages: int) -> bool:
-        """Call it each LOOK_EVERY_S with the count so far. True is an alarm."""
+    @property
+    def is_busy(self) -> bool:
+        return self.silent_s <= LOOK_EVERY_S and self._allowed_s() <= self._least_s
+
+    def look(self, messages: int, is_market_busy: bool = False) -> bool:
+        """Call it each LOOK_EVERY_S with the count so far. True is an alarm.
+
+        In a busy market a stream that has yet to show its pace gets its first alarm early.
+        """
         self.silent_s += LOOK_EVERY_S
         if messages != self._messages:
             self._learn(messages)
             return False
-        wait_s = self._allowed_s()
+        wait_s = self._allowed_s(has_prior=self.alarms > 0 or not is_market_busy)
         if self.alarms:
             wait_s = min(wait_s * 2.0 ** min(self.alarms - 2, 20), _LONGEST_BETWEEN_ALARMS_S)
         if self._since_alarm_s < wait_s:
@@ -59,8 +66,10 @@ class Silence:
         self._messages, self.alarms = messages, 0
         self.silent_s = self._alarmed_at_s = 0.0
 
-    def _allowed_s(self) -> float:
-        prior_s = _PRIOR_S * _PRIOR_MESSAGES / (_PRIOR_MESSAGES + self._messages)
+    def _allowed_s(self, has_prior: bool = True) -> float:
+        prior_s = (
+            _PRIOR_S * _PRIOR_MESSAGES / (_PRIOR_MESSAGES + self._messages) if has_prior else 0.0
+        )
         # On a stream that never pauses otherwise, a lone gap was an outage and not its pace.
         is_lone = self._second_gap_s <= LOOK_EVERY_S and self._longest_gap_s < self._least_s
         learned_s = 0.0 if is_lone else _MARGIN * self._longest_gap_s

@@ -34,6 +34,11 @@ class Stream:
         self.is_refused = False
         self.retry_ns = 0
 
+    def is_silent(self) -> bool:
+        """Ask at each look."""
+        is_busy = self.kind == "trades" and self.symbol.streams["quotes"].silence.is_busy
+        return self.silence.look(self.messages, is_busy) and not self.is_refused
+
 
 class Symbol:
     """What a session knows of one instrument."""
@@ -136,7 +141,7 @@ class StreamSession(MarketSession, Generic[_S]):
         messages = sum(stream.messages for stream in self._wanted)
         self._looks_without_data = 0 if messages != self._messages else self._looks_without_data + 1
         self._messages = messages
-        silent = [s for s in self._wanted if s.silence.look(s.messages) and not s.is_refused]
+        silent = [s for s in self._wanted if s.is_silent()]
         for stream in silent:
             self._note_silence(stream, now_ns)
         self._resubscribe(silent)

@@ -2,8 +2,9 @@
 
 import asyncio
 import dataclasses
-from collections import defaultdict
+import zlib
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from tickstate.connectors.ccxt_pro import CcxtConnector
@@ -70,7 +71,8 @@ class Connectors:
         self._venues: dict[Venue | _CcxtVenue, _VenueConnector] = {}
         self._pools: dict[Hashable, Connector] = {}
         # A ban is on a host, and outlasts the connector that earned it.
-        self._bans: defaultdict[Hashable, Ban] = defaultdict(Ban)
+        self._bans: dict[str, Ban] = {}
+        self._state_dir = Path(settings.state_dir)
         self._changed = asyncio.Event()
         self.update(settings)
 
@@ -111,7 +113,9 @@ class Connectors:
         return [*self._venues.values(), *self._pools.values()]
 
     def _connector(self, venue: Venue | _CcxtVenue) -> _VenueConnector:
-        ban = self._bans[venue.name, venue.rest_url]
+        # A name is checked only later, so it must not reach a path.
+        name = f"ban-{zlib.crc32(f'{venue.name} {venue.rest_url}'.encode()):08x}.json"
+        ban = self._bans.setdefault(name, Ban(self._state_dir / name))
         if isinstance(venue, Venue):
             return ExchangeConnector(venue, self._sink, self._clock, self._tap, ban)
         return CcxtConnector(*venue, self._sink, self._clock, ban)

@@ -1,4 +1,4 @@
-"""Tries settings out without serving anything or touching the state."""
+"""Tries settings out without serving anything or touching what was learned."""
 
 import asyncio
 import contextlib

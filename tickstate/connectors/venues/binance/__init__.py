@@ -14,6 +14,7 @@ from tickstate.connectors.protocol import (
     Session,
     Venue,
     VenueError,
+    readable_listings,
     stated_rule,
 )
 from tickstate.connectors.streams import Kind
@@ -71,11 +72,13 @@ class Binance(Venue):
             raise VenueError(f"error {reply.code}: {reply.msg}")
         if reply.symbols is None:
             raise ValueError("it has no symbols")
-        symbols = (msgspec.json.decode(entry, type=_Symbol) for entry in reply.symbols)
-        # Dated contracts have their expiry in the name; a pending one may have no type yet.
-        return [self._listing(symbol) for symbol in symbols if "_" not in symbol.symbol]
+        return readable_listings(reply.symbols, self._listing)
 
-    def _listing(self, symbol: _Symbol) -> Listing:
+    def _listing(self, text: msgspec.Raw) -> Listing | None:
+        symbol = msgspec.json.decode(text, type=_Symbol)
+        # Dated contracts have their expiry in the name; a pending one may have no type yet.
+        if "_" in symbol.symbol:
+            return None
         filters, none = {entry.filter_type: entry for entry in symbol.filters}, _Filter()
         lot = filters.get("LOT_SIZE", none)
         value = filters.get("NOTIONAL") or filters.get("MIN_NOTIONAL", none)

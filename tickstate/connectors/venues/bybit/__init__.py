@@ -13,6 +13,7 @@ from tickstate.connectors.protocol import (
     Session,
     Venue,
     VenueError,
+    readable_listings,
     stated_rule,
 )
 from tickstate.connectors.streams import KINDS
@@ -51,8 +52,8 @@ class _Entry(Struct, rename="camel"):
 
 
 class _Page(Struct, rename="camel"):
-    entries: list[_Entry] = field(name="list", default_factory=list)
-    next_page_cursor: str = ""
+    entries: list[msgspec.Raw] = field(name="list", default_factory=list)
+    next_page_cursor: str | None = None
 
 
 class _PageReply(Struct, rename="camel"):
@@ -96,9 +97,12 @@ class Bybit(Venue):
         return self._listings(msgspec.json.decode(body, type=_PageReply).page())
 
     def _listings(self, page: _Page) -> list[Listing]:
-        return [self._listing(e) for e in page.entries if e.contract_type != "LinearFutures"]
+        return readable_listings(page.entries, self._listing)
 
-    def _listing(self, entry: _Entry) -> Listing:
+    def _listing(self, text: msgspec.Raw) -> Listing | None:
+        entry = msgspec.json.decode(text, type=_Entry)
+        if entry.contract_type == "LinearFutures":
+            return None
         lot = entry.lot_size_filter
         settlement = f":{entry.settle_coin or entry.quote_coin}" if self.market == "perp" else ""
         details = Details(
@@ -128,7 +132,7 @@ class Bybit(Venue):
         if http_status != 403:
             return super().refusal(http_status, retry_after_s)
         cause = "HTTP 403: a US or mainland China address, or a ban for too many requests"
-        return VenueError(cause, retry_after_s or 600.0)
+        return VenueError(cause, retry_after_s or 600.0, outlasts_restart=True)
 
 
 _SPOT = Bybit(

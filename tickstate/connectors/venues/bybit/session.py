@@ -8,7 +8,7 @@ from msgspec import Meta, Raw, Struct, field
 from msgspec.json import decode
 
 from tickstate.connectors.book import Level, OrderBook
-from tickstate.connectors.protocol import Frame, Listing, VenueError
+from tickstate.connectors.protocol import Frame, Listing
 from tickstate.connectors.silence import Silence
 from tickstate.connectors.streams import Kind, Stream, StreamSession, Symbol
 from tickstate.connectors.tagged import UNREADABLE, Milliseconds, tagged_frame
@@ -113,19 +113,17 @@ class BybitSession(StreamSession[_Symbol]):
     def __init__(self, path: str, kinds: Collection[Kind], sink: Sink) -> None:
         super().__init__(path, kinds, sink)
         self._ping_ns = 0
-        self._awaits_pong = False
 
     def open(self, now_ns: int) -> None:
         super().open(now_ns)
-        self._ping_ns, self._awaits_pong = now_ns + _PING_EVERY_NS, False
+        self._ping_ns = now_ns + _PING_EVERY_NS
 
     def expire(self, now_ns: int) -> None:
         super().expire(now_ns)
         if now_ns >= self._ping_ns:
-            if self._awaits_pong:
-                raise VenueError("the venue does not answer pings")
+            # Only to keep the socket open: the driver's own pings find a dead one sooner.
             self.outgoing.append(b'{"op":"ping"}')
-            self._ping_ns, self._awaits_pong = now_ns + _PING_EVERY_NS, True
+            self._ping_ns = now_ns + _PING_EVERY_NS
 
     def receive_all(self, frames: Iterable[Frame], now_ns: int) -> None:
         read, take_quote, take_trade = self._decode, self.sink.quote, self.sink.trade
@@ -169,8 +167,6 @@ class BybitSession(StreamSession[_Symbol]):
             else:
                 take = self._take_top if kind == "quotes" else self._take_book
                 take(symbol, message, decode(message.data, type=_Book, strict=False), now_ns)
-        elif message.op in ("ping", "pong"):
-            self._awaits_pong = False
         elif message.op == "subscribe" and message.req_id:
             request_id, refusal = int(message.req_id), message.ret_msg or "no reason given"
             # A repeated topic drops the others of its request, but alone it is no refusal.
