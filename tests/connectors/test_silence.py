@@ -33,6 +33,18 @@ def test_a_cured_fault_does_not_teach_that_silence_is_normal():
     assert alarms_s(silence, 1010, 3) == [2.5]
 
 
+@pytest.mark.parametrize(("looks_between", "first_alarms_s"), [(6, [2, 2, 2]), (1, [2, 2, 8])])
+def test_outages_of_a_stream_in_full_flow_teach_nothing_but_pauses_do(
+    looks_between, first_alarms_s
+):
+    silence, messages, found_s = Silence(least_s=2.0), 0, []
+    for looks in (20, looks_between, looks_between):
+        for _ in range(looks):
+            silence.look(messages := messages + 10)
+        found_s.append(alarms_s(silence, messages, 14)[0])
+    assert found_s == first_alarms_s
+
+
 def test_a_day_of_a_thin_market_brings_no_storm():
     [session] = MARKETS[0].sessions(RecordingSink())
     session.follow([Listing(Details("binance:NEXO/USDT"), "NEXOUSDT")], ())

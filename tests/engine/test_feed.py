@@ -164,6 +164,22 @@ def test_trades_that_alone_are_late_are_not_live(stream):
     assert stream.quote(lag_s=0.1).status == "live"
 
 
+def test_a_burst_of_early_stamps_makes_nothing_late_but_catching_up_sets_the_measure(stream):
+    stream.flow(50, lag_s=5), stream.flow(20, lag_s=0)
+    assert set(stream.flow(50, lag_s=5)) == {"live"}
+    stream.flow(110, lag_s=0)
+    assert set(stream.flow(50, lag_s=5)) == {"stale"}
+
+
+def test_redialling_the_trades_socket_does_not_hide_their_silence(stream):
+    for _ in range(100):
+        stream.quote(), stream.trade()
+    for _ in range(4):
+        stream.engine.sink().notice(stream.engine.now_ns, FeedStatus(A, "down", "HTTP 502"))
+        stream.flow(20)
+    assert stream.wait(0).reason == f"{A}: no trades for 1.6 s while quotes flow"
+
+
 def test_a_slow_drift_of_the_clocks_is_never_lag():
     stream = Stream()
     for minute in range(3000):

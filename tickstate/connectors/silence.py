@@ -11,6 +11,8 @@ _HALF_LIFE_MESSAGES = 1000.0
 # Data this soon after an alarm is taken for the effect of the remedy.
 _CURED_WITHIN_S = 1.5
 _LONGEST_BETWEEN_ALARMS_S = 600.0
+# A stream that brought data at this many looks in a row was in full flow when it stopped.
+_STEADY_LOOKS = 4
 
 
 class Silence:
@@ -23,7 +25,7 @@ class Silence:
     def __init__(self, least_s: float, most_s: float = 3600.0, growth: float = 1.1) -> None:
         """The silence allowed is multiplied by `growth` whenever a remedy works."""
         self._least_s, self._most_s, self._growth = least_s, most_s, growth
-        self._messages = 0
+        self._messages = self._steady_looks = 0
         self._longest_gap_s = self._second_gap_s = self.silent_s = self._alarmed_at_s = 0.0
         # Since the last message.
         self.alarms = 0
@@ -55,6 +57,10 @@ class Silence:
 
     def _learn(self, messages: int) -> None:
         gap_s = min(self.silent_s - LOOK_EVERY_S, self._allowed_s())
+        was_steady = self._steady_looks >= _STEADY_LOOKS
+        if self.alarms and was_steady and self._allowed_s(has_prior=False) <= 2.0 * self._least_s:
+            gap_s = 0.0  # An outage, which must not delay the cure of the next.
+        self._steady_looks = 1 if self.silent_s > 2.0 * LOOK_EVERY_S else self._steady_looks + 1
         kept = 0.5 ** ((messages - self._messages) / _HALF_LIFE_MESSAGES)
         longest_s, second_s = self._longest_gap_s * kept, self._second_gap_s * kept
         if self.alarms and self._since_alarm_s <= _CURED_WITHIN_S:

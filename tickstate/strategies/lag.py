@@ -27,6 +27,7 @@ class Lag(State):
     _least_before_ns: Transient[int] = NEVER_NS
     _window_end_ns: Transient[int]
     _late_since_ns: Transient[int]
+    _early_since_ns: Transient[int]
 
     def __init__(self, most_s: float) -> None:
         self.most_ns = int(min(most_s, 1e9) * SECOND_NS)
@@ -40,8 +41,15 @@ class Lag(State):
             self._window_end_ns, self.is_measured = now_ns + _WINDOW_NS, True
         delay_ns = now_ns - venue_ms * MILLISECOND_NS
         # It takes two ticks to lower the minimum, so that one wrong stamp cannot.
-        self._least_ns = min(self._least_ns, max(delay_ns, self._delay_ns))
-        self._delay_ns = delay_ns
+        lower_ns, self._delay_ns = max(delay_ns, self._delay_ns), delay_ns
+        least_ns = min(self._least_ns, self._least_before_ns)
+        # A fall that would make all usual data late must also last.
+        if least_ns == NEVER_NS or least_ns - lower_ns <= self.most_ns:
+            self._early_since_ns = 0
+        elif self._early_since_ns == 0:
+            self._early_since_ns = now_ns
+        if self._early_since_ns == 0 or now_ns - self._early_since_ns >= _STEP_LASTS_NS:
+            self._least_ns = min(self._least_ns, lower_ns)
         self.lag_ns = delay_ns - min(delay_ns, min(self._least_ns, self._least_before_ns))
         if self.lag_ns <= self.most_ns:
             self.late_until_ns = 0

@@ -17,6 +17,7 @@ _DAILY_GAP_S, _LONG_WEEKEND_S = 20 * 3600.0, 5 * 86400.0
 # Overruns fewer than this many ticks apart are the stream's pace, and not outages.
 _CALM_TICKS = 20
 _FIRST_TICKS = 5
+_LEAST_OUTAGE_S = 0.5
 # A stream with such a gap is thin, and still is during a rush of up to this long.
 _THIN_GAP_S, _RUSH_NS = 30.0, 3600 * SECOND_NS
 # A shorter gap cannot matter, so most ticks of a busy stream are only counted.
@@ -84,7 +85,9 @@ class Pace(State):
                 self._window_tick, self._window_ns = self.ticks - 1, now_ns
             else:
                 self._window_ns += now_ns - self.last_ns  # an outage does not make it less busy
-            gap_s, self.resumed_ns, self._is_interrupted = 0.0, now_ns, False
+            # A notice may be about another socket, while this stream flows on.
+            self.resumed_ns = now_ns if gap_s > _LEAST_OUTAGE_S else self.resumed_ns
+            gap_s, self._is_interrupted = 0.0, False
         elif gap_s > allowed_s:
             # One outage must not teach that silence is normal; the second teaches a little.
             is_again = self.ticks - self._overrun_tick < _CALM_TICKS
