@@ -1,8 +1,10 @@
 """The ccxt.pro connector on real OKX and Coinbase captures, served over loopback."""
 
+import asyncio
 import json
 import re
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +12,8 @@ from tests.connectors.recorded_venue import recorded
 from tests.connectors.venue_support import connected, measured, notices, reasons, wanting_books
 from tests.support import RecordingSink, until
 from tickstate.connectors.ccxt_pro import CcxtConnector, exchange_class
+from tickstate.connectors.ccxt_ticks import Watcher
+from tickstate.connectors.protocol import Listing
 from tickstate.daemon import Daemon
 from tickstate.engine import Engine
 from tickstate.errors import SettingsError
@@ -147,3 +151,24 @@ async def test_every_venue_of_ccxt_can_be_pointed_elsewhere():
         assert set(re.findall(r"(?:ws|http)s?://[^/\"]*", json.dumps(exchange.urls["api"]))) <= {
             *urls
         }
+
+
+@pytest.mark.parametrize(("looks_apart", "alarms"), [(1, 1), (20, 0)])
+async def test_only_busy_trades_that_stop_are_worth_a_reconnect(looks_apart, alarms):
+    market = {"contractSize": 1, "inverse": False, "swap": False}
+    trades = asyncio.Queue()
+    exchange = SimpleNamespace(
+        has={"watchTrades": True},
+        market=lambda _: market,
+        watch_order_book=lambda _: asyncio.Future(),
+        watch_trades=lambda _: trades.get(),
+    )
+    listing = Listing(Details("okx:BTC/USDT"), "BTC/USDT")
+    watcher = Watcher(listing, RecordingSink(), SimpleNamespace(clock=lambda: 0))
+    watcher.start(exchange, asyncio.Future())
+    for _ in range(60):
+        trades.put_nowait([])
+        await asyncio.sleep(0)
+        assert not any(watcher.have_busy_trades_stopped() for _ in range(looks_apart))
+    assert sum(watcher.have_busy_trades_stopped() for _ in range(1000)) == alarms
+    watcher.stop()

@@ -215,11 +215,14 @@ class CcxtConnector:
         """ccxt waits for ever, and has no way to subscribe again that works on every venue."""
         watchers = self._watchers.items()
         silent = [(n, w) for n, w in watchers if w.silence.look(w.books) and not w.is_refused]
+        tradeless = [name for name, watcher in watchers if watcher.have_busy_trades_stopped()]
         is_all_silent = all(watcher.silence.alarms for _, watcher in watchers)
         for name, watcher in silent:
             # One that reconnecting does not cure must not keep interrupting the others.
             if is_all_silent or watcher.silence.alarms <= _MOST_RECONNECTS_FOR_ONE:
                 raise VenueError(f"no data for {name}")
+        if tradeless:
+            raise VenueError(f"no trades for {tradeless[0]}")
 
 
 def _refusal(http_status: int, headers: Any) -> VenueError:

@@ -31,6 +31,8 @@ from tickstate.ticks import (
 _TICK_SIZE = 4
 _SIDES = {"buy": BUY, "sell": SELL}
 _FETCH_FUNDING_EVERY_S = 60.0
+# Only trades that were known to be frequent are worth interrupting a whole venue for.
+_KNOWN_TRADE_MESSAGES, _BUSY_TRADES_WITHIN_S = 50, 15.0
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +64,7 @@ class Watcher:
         self.wants_depth = self.is_refused = False
         # The remedy is a reconnect, so a quiet book is soon given much longer.
         self.books, self.silence = 0, Silence(least_s=3.0, growth=3.0)
+        self._trade_messages, self._trade_silence = 0, Silence(least_s=3.0, growth=3.0)
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self, exchange: Any, failure: asyncio.Future[Exception]) -> None:
@@ -81,6 +84,13 @@ class Watcher:
     def stop(self) -> None:
         while self._tasks:
             self._tasks.pop().cancel()
+
+    def have_busy_trades_stopped(self) -> bool:
+        """Ask at each look."""
+        silence, messages = self._trade_silence, self._trade_messages
+        is_alarm = silence.look(messages) and not self.silence.alarms
+        was_busy = messages >= _KNOWN_TRADE_MESSAGES and silence.silent_s <= _BUSY_TRADES_WITHIN_S
+        return is_alarm and was_busy and silence.alarms == 1
 
     def report_down(self, reason: str) -> None:
         if self.wants_depth:
@@ -133,7 +143,7 @@ class Watcher:
         now_ns = self._clock()
         # Many venues begin with past trades, which would look like a burst, and may be known.
         since_ms = 0 if self._has_had_trades else self._first_book_ms or math.inf
-        self._has_had_trades = True
+        self._has_had_trades, self._trade_messages = True, self._trade_messages + 1
         for trade in trades:
             price, venue_ms = _number(trade["price"]), _milliseconds(trade["timestamp"])
             if venue_ms < since_ms:
