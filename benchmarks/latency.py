@@ -1,7 +1,8 @@
 """From a frame's being sent to its signal's arriving, at 2,000 frames a second over TLS.
 
-Every frame moves the price of one of 8 instruments. What is timed is its `market_making` signal,
-which goes out after the `market` signal. The bare read is a socket that parses nothing.
+Every frame moves the price of one of 8 instruments. What is timed is its `market_making` signal.
+The bare read is a socket that parses nothing. Where the scheduler puts a process moves its delay by
+tens of microseconds, so the three stacks take turns, and each figure is the median of five rounds.
 """
 
 import contextlib
@@ -23,8 +24,8 @@ from benchmarks.support.processes import received, started
 from benchmarks.support.table import figure, versus
 
 INSTRUMENTS = [f"binance:{coin}/USDT" for coin in frames.COINS]
-PER_S, COUNT, WARM_UP = 2000, 8000, 2000
-MAKING = "two signals are made, in Python, before the callback has its quotes"
+PER_S, COUNT, WARM_UP, ROUNDS = 2000, 6000, 2000, 5
+MAKING = "a signal of 26 values is made in Python"
 
 
 def bare_read(address, pipe):
@@ -108,13 +109,17 @@ def mqtt_subscriber(port, pipe):
 
 def arrivals(heard):
     """By frame, when the quotes that followed from it came."""
-    numbers, times_ns = {}, {}
+    quoted_ns, times_ns = {}, {}
     for at_ns, payload in heard:
         signal = msgspec.json.decode(payload)
-        if signal["status"] == "live" and signal["kind"] == "market":
-            numbers[f"mm{INSTRUMENTS.index(signal['name'])}"] = signal["values"]["best_bid"]
+        if signal["status"] == "live" and signal["kind"] != "market":
+            quoted_ns[signal["name"]] = at_ns
+        # The market's signal follows, and tells which frame it was.
         elif signal["status"] == "live":
-            times_ns.setdefault(frames.frame_number(numbers[signal["name"]]), at_ns)
+            maker = f"mm{INSTRUMENTS.index(signal['name'])}"
+            if maker in quoted_ns:
+                number = frames.frame_number(signal["values"]["best_bid"])
+                times_ns.setdefault(number, quoted_ns.pop(maker))
     return times_ns
 
 
@@ -154,17 +159,21 @@ def through(feeder, subscriber, mqtt_port=None):
             return delays_us(feeder, bot)
 
 
+def one_round(feeder):
+    with started(bare_read, feeder.address) as pipe:
+        bare = delays_us(feeder, pipe)
+    with started(peer_stack, feeder.address) as pipe:
+        peer = delays_us(feeder, pipe)
+    with started(daemon_stack, feeder.address, None, True) as pipe:
+        pipe.recv()
+        return bare, peer, delays_us(feeder, pipe)
+
+
 def rows():
     from benchmarks.support.peers import STACK
 
     with feeding(frames.bouncing, INSTRUMENTS, COUNT) as feeder:
-        with started(bare_read, feeder.address) as pipe:
-            bare = delays_us(feeder, pipe)
-        with started(peer_stack, feeder.address) as pipe:
-            peer = delays_us(feeder, pipe)
-        with started(daemon_stack, feeder.address, None, True) as pipe:
-            pipe.recv()
-            own = delays_us(feeder, pipe)
+        bare, peer, own = np.median([one_round(feeder) for _ in range(ROUNDS)], axis=0)
         yield figure("A bare socket read, median", bare[0], "µs")
         label = "To a callback, median less the bare read"
         yield versus(label, own[0] - bare[0], "µs", STACK, peer[0] - bare[0], 2, MAKING)

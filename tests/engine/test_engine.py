@@ -137,7 +137,8 @@ def test_a_strategy_or_listener_that_raises_harms_only_itself():
     engine, heard = listening(Settings(strategies={"fragile": entry}))
     engine.on_signal(lambda signal: 1 / 0)
     engine.quote(A, T0, 99.0, 101.0)
-    assert heard[-1].values == {"action": "buy"}
+    assert [signal.name for signal in heard[-2:]] == ["fragile", A]
+    assert heard[-2].values == {"action": "buy"}
     engine.quote(A, T0 + 1, 99.0, 101.01)
     assert (heard[-1].status, heard[-1].values) == ("halted", {"action": "none"})
     assert "ZeroDivisionError" in heard[-1].reason

@@ -103,9 +103,15 @@ class Router(State):
 
     @compiled
     def route(self, slot: int, event: int, is_material: bool) -> None:
+        """The market learns first, but goes out last: bots act on the strategies' signals."""
         lane = self.lanes[slot]
-        for i in range(len(lane.nodes)):
+        if len(lane.nodes) == 0:
+            return
+        market = lane.nodes[0]
+        has_market_changed = event != DROPPED and market.step(0, event, self.now_ns)
+        for i in range(1, len(lane.nodes)):
             self.tell(lane.nodes[i].index, lane.legs[i], event, is_material)
+        self.tell(market.index, 0, DROPPED, is_material or has_market_changed)
 
     @compiled
     def tell(self, index: int, leg: int, event: int, is_material: bool) -> None:
