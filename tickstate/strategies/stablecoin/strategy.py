@@ -98,12 +98,13 @@ class Stablecoin(Strategy):
 
     def _review(self, now_ns: int) -> bool:
         markets, trigger, pulse = self.markets, self.trigger, self._pulse
-        seen_ns = max([leg.seen_ns for leg in markets.traded])
-        if any(leg.pool is None for leg in markets.traded):
+        own, last = markets.own, markets.traded[-1]
+        seen_ns = max(own.seen_ns, last.seen_ns)
+        if own.pool is None or last.pool is None:
             # A repeated quote proves that the gap has lasted, but reaches no strategy.
             sleep_ns = min(now_ns - seen_ns, _LONGEST_SLEEP_NS)
             self.wake_ns = now_ns + max(sleep_ns, int(self.settings.confirm_s * SECOND_NS))
-        if not markets.own.is_fresh(now_ns):
+        if not own.is_fresh(now_ns):
             self._interrupt()
         elif mistake := markets.mistake():
             if mistake != pulse.mistake:

@@ -42,7 +42,10 @@ class Trigger:
         self.deviation_bps = self.threshold_bps = self.edge_bps = math.nan
 
     def decide(self) -> None:
-        seen_s = [leg.seen_ns / SECOND_NS for leg in self._markets.traded]
+        traded = self._markets.traded
+        first_s, last_s = traded[0].seen_ns / SECOND_NS, traded[-1].seen_ns / SECOND_NS
+        if first_s > last_s:
+            first_s, last_s = last_s, first_s
         settings, watch, held = self._settings, self.watch, self.position.held
         self.deviation_bps = deviation_bps = watch.gap_bps - watch.level_bps
         side, dust = BUY if deviation_bps < 0.0 else SELL, DUST * settings.size
@@ -50,10 +53,8 @@ class Trigger:
         self.costs = self._markets.costs(min(room, settings.size) if room > dust else settings.size)
         self.threshold_bps = self.costs.total_bps + settings.deviations * watch.sd_bps
         self.edge_bps = abs(deviation_bps) - self.costs.total_bps
-        self._note_peak(max(seen_s))
-        obstacle = self.excursion.obstacle(
-            deviation_bps, self.threshold_bps, max(seen_s), min(seen_s)
-        )
+        self._note_peak(last_s)
+        obstacle = self.excursion.obstacle(deviation_bps, self.threshold_bps, last_s, first_s)
         is_back = held * (watch.gap_bps - self._exit_gap_bps(abs(held) > dust)) >= 0.0
         is_beyond = abs(deviation_bps) > self.threshold_bps
         before, self.order, self.blocked_by = self.order, None, None
@@ -95,5 +96,5 @@ class Trigger:
             is_next = window == self._peak_window + 1
             self._peaks_bps = [self._peaks_bps[1] if is_next else -math.inf, -math.inf]
             self._peak_window = window
-        if not self.watch.guard.cause:
-            self._peaks_bps[1] = max(self._peaks_bps[1], self.edge_bps)
+        if not self.watch.guard.cause and self.edge_bps > self._peaks_bps[1]:
+            self._peaks_bps[1] = self.edge_bps
