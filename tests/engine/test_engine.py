@@ -140,8 +140,8 @@ def test_a_strategy_or_listener_that_raises_harms_only_itself():
     assert [signal.name for signal in heard[-2:]] == ["fragile", A]
     assert heard[-2].values == {"action": "buy"}
     engine.quote(A, T0 + 1, 99.0, 101.01)
-    assert (heard[-1].status, heard[-1].values) == ("halted", {"action": "none"})
-    assert "ZeroDivisionError" in heard[-1].reason
+    assert (heard[-2].status, heard[-2].values) == ("halted", {"action": "none"})
+    assert "ZeroDivisionError" in heard[-2].reason
     assert engine.signal(A).status == "live"
     assert engine.listener_failures == len(heard)
 
