@@ -358,3 +358,12 @@ def test_a_conversion_that_is_late_or_wide_never_triggers(lag_ms, half_width_bps
     pair.lag_ms[conversion], half = lag_ms, half_width_bps * 1e-4
     assert pair.both(30.0)["action"] == action
     assert pair["crossing_bps"] == pytest.approx(2.0 + half_width_bps)
+
+
+@pytest.mark.parametrize(("step_bps", "status"), [(0.005, "live"), (0.5, "halted")])
+def test_a_spread_that_stops_reverting_halts_only_if_it_goes_anywhere(step_bps, status):
+    pair = Pair(half_life_s=0.5)
+    pair.shock_bps *= step_bps
+    pair.run(300)
+    pair.kept = 1.0
+    assert pair.run(6000).signal.status == status

@@ -4,6 +4,7 @@ import math
 
 from tickstate.compiled import State, Transient, compiled, state
 from tickstate.estimators.ornstein_uhlenbeck import OrnsteinUhlenbeck
+from tickstate.strategies.base import BPS
 from tickstate.strategies.cross_exchange.band import Band
 from tickstate.ticks import SECOND_NS
 
@@ -16,6 +17,8 @@ _LEVERAGE = 3.0
 _MEMORY = 3.0
 # Reversion has stopped when it is surely this many times slower than it was.
 _SLOWDOWN = 10.0
+# A spread that rests nearer to its basis than this is calm, and has nothing to give back.
+_LEAST_DEVIATION = 1 * BPS
 # A shift of fewer typical deviations than this is the basis' to follow.
 _LEAST_SHIFT = 8.0
 _PATIENCE_S, _PATIENCE_HALF_LIVES, _PATIENCE_SAMPLES = 120.0, 30.0, 30.0
@@ -86,7 +89,7 @@ class Reversion(State):
             self.share = 0.0
         self._proven_speed = max(slowest, self._proven_speed * kept**0.25)
         if slowest == 0.0 and _SLOWDOWN * (self.speed + doubt) < self._proven_speed:
-            self.has_stopped = True
+            self.has_stopped |= abs(start) > _LEAST_DEVIATION
 
     @compiled
     def watch(self, band: Band, spread: float) -> None:
