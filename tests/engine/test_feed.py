@@ -282,3 +282,17 @@ def test_after_a_pause_even_a_slow_feed_is_stale_before_its_backlog_is_read():
     assert [signal.status for signal in heard] == ["stale"]
     assert stream.quote(after_s=0.5).status == "stale"
     assert stream.quote(after_s=1.0).status == "live"
+
+
+def test_a_busy_stream_forgets_its_gaps_although_it_is_restarted_every_few_seconds():
+    stream = Stream()
+    for gap_s in [0.02] * 600 + [2.5, 3.5] + [0.02] * 10:
+        stream.quote(after_s=gap_s)
+    assert stream.feed.pace.allowed_ns > 4 * SECOND
+    for _ in range(5):
+        saved, at_s, stream = stream.engine.checkpoint(A), stream.t, Stream()
+        stream.wait(at_s + 1.0)
+        stream.engine.restore(saved, stream.engine.now_ns)
+        for _ in range(150):
+            stream.quote()
+    assert stream.feed.pace.allowed_ns < 2 * SECOND

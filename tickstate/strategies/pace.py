@@ -49,6 +49,8 @@ class Pace(State):
     # Ticks a second, or 0 if it is not busy.
     _busy_per_s: float
     _window_tick: int
+    # Saved, so that frequent restarts do not keep old gaps from being forgotten.
+    _window_s: float
     _longest_s: float
     _longest_before_s: float
     _overruns: int = 2
@@ -82,7 +84,7 @@ class Pace(State):
         gap_s, allowed_s = (now_ns - self.last_ns) / SECOND_NS, self.allowed_ns / SECOND_NS
         if self._is_interrupted:
             if self._window_ns == 0:
-                self._window_tick, self._window_ns = self.ticks - 1, now_ns
+                self._window_ns = now_ns - int(self._window_s * SECOND_NS)
             else:
                 self._window_ns += now_ns - self.last_ns  # an outage does not make it less busy
             # A notice may be about another socket, while this stream flows on.
@@ -107,7 +109,8 @@ class Pace(State):
             is_busy = self.is_steady and ticks >= _BUSY_PER_S * window_s
             self._busy_per_s = ticks / window_s if is_busy else 0.0
             self._longest_before_s, self._longest_s = self._longest_s, 0.0
-            self._window_tick, self._window_ns = self.ticks, now_ns
+            self._window_tick, self._window_ns, window_s = self.ticks, now_ns, 0.0
+        self._window_s = window_s
 
         prior_s = _PRIOR_S * _PRIOR_TICKS / (_PRIOR_TICKS + self.ticks)
         allowed_s = max(prior_s, self.margin * longest_s)
