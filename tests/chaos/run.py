@@ -209,9 +209,11 @@ class Chaos:
 
     async def _start_daemon(self):
         started_s = time.time()
+        await self._spawn_daemon()
+        # By now the venues have stopped writing to the last one's sockets, and this has none yet.
+        await asyncio.sleep(0.1)
         for leg in (*FOUR, VISITOR):
             self.witness.feed_is_new(leg)
-        await self._spawn_daemon()
         while True:
             assert self._children["daemon"].returncode is None, self._process.log.read_text()[-999:]
             with contextlib.suppress(aiohttp.ClientError):

@@ -60,6 +60,15 @@ class WitnessedVenues(Simulator):
             frame.origin = quote.product.instrument, "quotes", time.time()
             return frame if quote is venue.book(quote.product).quote else dict(frame)
 
+        def book_frame(product, kind, *rest):
+            frame = make_book_frame(product, kind, *rest)
+            if kind == "depth":
+                frame = _Frame(frame)
+                frame.origin = product.instrument, kind, time.time()
+            return frame
+
+        if venue is self.bybit:
+            make_book_frame, venue._book_frame = venue._book_frame, book_frame
         pass_on, send, make_frame = venue.broadcast, venue.send_in_turn, venue.quote_frame
         venue.broadcast, venue.send_in_turn = broadcast, send_in_turn
         venue.quote_frame = quote_frame

@@ -99,12 +99,15 @@ class Witness:
             self.accuse("dead data", text, signal)
 
     def _newest_s(self, leg, at_s):
-        """When the last quote sent by then was made. Before its first, a feed lives on trades."""
-        quote, trade = (
+        """When the last quote sent by then was made.
+
+        Before its first, a feed lives on trades, or on the top of Bybit's deeper book.
+        """
+        quote, trade, book = (
             sent[bisect.bisect(sent, (at_s + _CLOCKS_DIFFER_S, 0)) - 1]
-            for sent in (self._delivered[leg, kind] for kind in ("quotes", "trades"))
+            for sent in (self._delivered[leg, kind] for kind in ("quotes", "trades", "depth"))
         )
-        return max(quote[1], trade[1]) if quote[0] < self._fresh_feed_s[leg] else quote[1]
+        return max(quote[1], trade[1], book[1]) if quote[0] < self._fresh_feed_s[leg] else quote[1]
 
     def _check_held(self, signal, at_s):
         if at_s > self.halted_s and signal["status"] != "halted":
