@@ -110,3 +110,16 @@ def test_trades_that_never_start_are_soon_asked_for_again_if_quotes_are_busy(quo
         if any(b"@trade" in request for request in session.outgoing):
             asked_s.append(look * LOOK_EVERY_S)
     assert asked_s == alarms
+
+
+def test_quotes_that_never_start_are_soon_asked_for_again_if_trades_are_busy():
+    [session] = MARKETS[0].sessions(RecordingSink())
+    session.follow([Listing(Details("binance:BTC/USDT"), "BTCUSDT")], ())
+    trade = b'{"stream":"btcusdt@trade","data":{"p":"1","q":"1","m":true,"T":1}}'
+    asked = []
+    for look in range(1, 6):
+        session.outgoing.clear()
+        session.receive_all([trade] * 10, 0)
+        session.expire(look * SECOND // 2)
+        asked.append(any(b"@bookTicker" in request for request in session.outgoing))
+    assert asked == [False, False, False, True, False]

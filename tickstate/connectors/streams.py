@@ -17,6 +17,8 @@ Kind = Literal["quotes", "trades", "depth", "funding"]
 KINDS: tuple[Kind, ...] = ("quotes", "trades", "depth", "funding")
 
 _LEAST_SILENCE_S = {"quotes": 2.0, "trades": 3.0, "depth": 2.0, "funding": 8.0}
+# While one of these is busy, the other should not be silent for long.
+_COMPANIONS: dict[Kind, Kind] = {"quotes": "trades", "trades": "quotes"}
 _RETRY_NS = 3 * SECOND_NS
 _MOST_OPEN_REQUESTS = 1000
 _STREAM_NAME = re.compile(rb'"(?:stream|topic)": ?"([^"]+)"')
@@ -36,7 +38,8 @@ class Stream:
 
     def is_silent(self) -> bool:
         """Ask at each look."""
-        is_busy = self.kind == "trades" and self.symbol.streams["quotes"].silence.is_busy
+        companion = _COMPANIONS.get(self.kind)
+        is_busy = companion is not None and self.symbol.streams[companion].silence.is_busy
         return self.silence.look(self.messages, is_busy) and not self.is_refused
 
 
