@@ -13,6 +13,8 @@ from tickstate.errors import SettingsError
 
 _T = TypeVar("_T")
 _KEEPALIVE_S = 5
+# A broker that dies while it is being dialled is noticed only by this.
+_ANSWER_WITHIN_S = 3.0
 
 
 class _Client(aiomqtt.Client):
@@ -52,6 +54,7 @@ def broker_client(url: str, tls: ssl.SSLContext | None = None, **options: Any) -
         password=unquote(parts.password) if parts.password else None,
         tls_context=(tls or ssl.create_default_context()) if is_secure else None,
         keepalive=_KEEPALIVE_S,
+        timeout=_ANSWER_WITHIN_S,
         socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
         **options,
     )
