@@ -91,6 +91,8 @@ def connect(path: Path) -> sqlite3.Connection:
                 f"{FORMAT}. Upgrade tickstate, or choose another state_dir"
             )
         connection.execute("PRAGMA synchronous = FULL")
+        # Little is read back, and a larger cache only fills slowly with the journal.
+        connection.execute("PRAGMA cache_size = -64")
     except BaseException:
         connection.close()
         raise
