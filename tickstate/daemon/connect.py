@@ -115,7 +115,9 @@ class Connectors:
     def _connector(self, venue: Venue | _CcxtVenue) -> _VenueConnector:
         # A name is checked only later, so it must not reach a path.
         name = f"ban-{zlib.crc32(f'{venue.name} {venue.rest_url}'.encode()):08x}.json"
-        ban = self._bans.setdefault(name, Ban(self._state_dir / name))
+        if name not in self._bans:
+            self._bans[name] = Ban(self._state_dir / name)
+        ban = self._bans[name]
         if isinstance(venue, Venue):
             return ExchangeConnector(venue, self._sink, self._clock, self._tap, ban)
         return CcxtConnector(*venue, self._sink, self._clock, ban)
