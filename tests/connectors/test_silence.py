@@ -97,29 +97,26 @@ def test_one_pause_does_not_slow_the_next_alarm_but_two_do():
     assert alarms_s(silence, 1020, 10) == [10]
 
 
-@pytest.mark.parametrize(("quotes_a_look", "alarms"), [(10, [3.0, 18.0]), (0, [])])
-def test_trades_that_never_start_are_soon_asked_for_again_if_quotes_are_busy(quotes_a_look, alarms):
+def asks_for(stream, frames_a_look, looks):
+    """At each look, whether a session that gets only these frames has asked for `stream` again."""
     [session] = MARKETS[0].sessions(RecordingSink())
     session.follow([Listing(Details("binance:BTC/USDT"), "BTCUSDT")], ())
-    quote = b'{"stream":"btcusdt@bookTicker","data":{"b":"1","B":"1","a":"2","A":"1"}}'
-    asked_s = []
-    for look in range(1, 50):
+    for look in range(1, looks + 1):
         session.outgoing.clear()
-        session.receive_all([quote] * quotes_a_look, 0)
+        session.receive_all(frames_a_look, 0)
         session.expire(look * SECOND // 2)
-        if any(b"@trade" in request for request in session.outgoing):
-            asked_s.append(look * LOOK_EVERY_S)
+        yield any(stream in request for request in session.outgoing)
+
+
+@pytest.mark.parametrize(("quotes_a_look", "alarms"), [(10, [3.0, 18.0]), (0, [])])
+def test_trades_that_never_start_are_soon_asked_for_again_if_quotes_are_busy(quotes_a_look, alarms):
+    quote = b'{"stream":"btcusdt@bookTicker","data":{"b":"1","B":"1","a":"2","A":"1"}}'
+    asked = asks_for(b"@trade", [quote] * quotes_a_look, looks=49)
+    asked_s = [look * LOOK_EVERY_S for look, is_asked in enumerate(asked, 1) if is_asked]
     assert asked_s == alarms
 
 
 def test_quotes_that_never_start_are_soon_asked_for_again_if_trades_are_busy():
-    [session] = MARKETS[0].sessions(RecordingSink())
-    session.follow([Listing(Details("binance:BTC/USDT"), "BTCUSDT")], ())
     trade = b'{"stream":"btcusdt@trade","data":{"p":"1","q":"1","m":true,"T":1}}'
-    asked = []
-    for look in range(1, 6):
-        session.outgoing.clear()
-        session.receive_all([trade] * 10, 0)
-        session.expire(look * SECOND // 2)
-        asked.append(any(b"@bookTicker" in request for request in session.outgoing))
+    asked = list(asks_for(b"@bookTicker", [trade] * 10, looks=5))
     assert asked == [False, False, False, True, False]
