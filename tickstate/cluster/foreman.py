@@ -1,7 +1,6 @@
 """Does for the front what a steward does for one daemon, by handing the work to the shards."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Callable, Collection
 from typing import Any
@@ -15,6 +14,7 @@ from tickstate.daemon.steward import Steward
 from tickstate.engine import Engine
 from tickstate.settings import Settings
 from tickstate.store.desk import ALL, Request
+from tickstate.waiting import wait_at_most
 
 _REPEAT_S = 2.0
 _RELOAD_PATIENCE_S = 30.0
@@ -87,9 +87,8 @@ class Foreman(Steward):
         self.board.repeat(self.board.names)
 
     async def save_for_good(self) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_LAST_SAVE_S):
-                await asyncio.gather(*(link.save_for_good() for link in self.links))
+        saving = asyncio.gather(*(link.save_for_good() for link in self.links))
+        await wait_at_most(saving, _LAST_SAVE_S)
 
     def _reason_to_halt(self, name: str, legs: list[str]) -> str | None:
         return "the daemon is stopping" if self._is_stopping else self._halts.reason(name, legs)

@@ -1,7 +1,6 @@
 """A daemon for some of the signals, whose only subscriber and only disk are the front."""
 
 import asyncio
-import contextlib
 import itertools
 import logging
 import pickle
@@ -18,6 +17,7 @@ from tickstate.daemon.keeper import Keeper
 from tickstate.daemon.steward import Steward
 from tickstate.engine import Engine
 from tickstate.signals import Measure, Signal
+from tickstate.waiting import wait_at_most
 
 # Reading this many pauses the ticks for about 5 ms.
 _MOST_SIGNALS_AT_ONCE = 400
@@ -60,9 +60,7 @@ class Shard(Daemon):
 
     async def changed(self, patience_s: float) -> list[Signal]:
         """The signals that must go out, as soon as there are any."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(patience_s):
-                await self._has_due.wait()
+        await wait_at_most(self._has_due.wait(), patience_s)
         self.engine.advance(self.clock())
         names = list(itertools.islice(self._due, _MOST_SIGNALS_AT_ONCE))
         for name in names:

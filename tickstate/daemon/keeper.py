@@ -15,6 +15,7 @@ from tickstate.outputs.turns import sliced
 from tickstate.signals import AnyInput, Measure, Value
 from tickstate.store import Store, StoreError
 from tickstate.ticks import SECOND_NS
+from tickstate.waiting import wait_at_most
 
 # With the time that a round takes, a kill loses under 5 s.
 CHECKPOINT_EVERY_S = 2.5
@@ -134,9 +135,7 @@ class Keeper:
                 self.writer.report("copying the state", None)
             except StoreError as error:
                 self.writer.report("copying the state", error)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_GOOD_COPY_EVERY_S):
-                    await self._copy_is_due.wait()
+            await wait_at_most(self._copy_is_due.wait(), _GOOD_COPY_EVERY_S)
 
     def measures(self) -> Iterator[Measure]:
         yield from self.writer.measures()
